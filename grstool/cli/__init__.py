@@ -1,0 +1,1 @@
+"""The command line. Only this layer prints or picks an exit code."""

@@ -1,0 +1,91 @@
+"""Tables held as columns, never as an object a row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+Array = np.ndarray[Any, Any]
+Strings = pa.StringArray
+
+
+def strings(values: Any) -> Strings:
+    return pa.array(values, pa.string())
+
+
+def repeated(text: str, count: int) -> Strings:
+    return pa.repeat(text, count)
+
+
+def as_numpy(column: pa.Array) -> Array:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def string_buffers(column: Strings) -> tuple[Array, Array]:
+    """Offsets and bytes, for a kernel. Always read-only, so that the kernel compiles once."""
+    _, offsets, text = column.buffers()
+    views = (
+        np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset),
+        np.frombuffer(text, np.uint8),
+    )
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
+def ragged_range(lengths: Array) -> tuple[Array, Array]:
+    """For lengths 2, 3: the owners 0 0 1 1 1 and the ranks 0 1 0 1 2."""
+    owner = np.repeat(np.arange(len(lengths)), lengths)
+    return owner, np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
+
+
+def run_starts(values: Array) -> Array:
+    """True where a run of equal values begins."""
+    starts = np.ones(len(values), bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def is_repeated(keys: Array) -> Array:
+    ordered = np.sort(keys)
+    again = ordered[~run_starts(ordered)]
+    if not len(again):
+        return np.zeros(len(keys), bool)
+    return np.isin(keys, again)
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A dataclass whose fields are NumPy or Arrow arrays of one length."""
+
+    def columns(self) -> dict[str, Any]:
+        return {column.name: getattr(self, column.name) for column in fields(self)}
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        if isinstance(rows, slice):
+            return type(self)(**{name: column[rows] for name, column in self.columns().items()})
+        if rows.dtype == bool:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        return type(self)(
+            **{
+                name: column.take(rows, axis=0) if isinstance(column, np.ndarray) else column.take(rows)
+                for name, column in self.columns().items()
+            }
+        )
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        joined = {}
+        for name, column in parts[0].columns().items():
+            join = np.concatenate if isinstance(column, np.ndarray) else pa.concat_arrays
+            joined[name] = join([getattr(part, name) for part in parts])
+        return cls(**joined)

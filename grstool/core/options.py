@@ -1,0 +1,59 @@
+"""How a setting is declared. One dataclass field is both a command-line option and a Python keyword."""
+
+import os
+import types
+import typing
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from grstool.core.errors import UsageError
+
+
+def option(
+    default: Any, text: str, metavar: str | None = None, low: float | None = None, high: float | None = None
+) -> Any:
+    return field(default=default, metadata={"help": text, "metavar": metavar, "low": low, "high": high})
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def base_type(annotation: Any) -> Any:
+    """An annotation without its ``| None``."""
+    optional = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    return typing.get_args(annotation)[0] if optional else annotation
+
+
+def is_list(annotation: Any) -> bool:
+    return typing.get_origin(annotation) is tuple
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checks every value, and takes one value or a path where several or text are expected."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, kind, flag = getattr(self, setting.name), base_type(setting.type), flag_of(setting.name)
+            if is_list(kind):
+                several = [value] if isinstance(value, str | int | float | os.PathLike) else value or ()
+                value = tuple(map(str, several))
+            elif value is None:
+                continue
+            elif kind in (Path, str):
+                value = kind(str(value))
+            elif typing.get_origin(kind) is Literal and value not in typing.get_args(kind):
+                raise UsageError(f"{flag} must be one of {', '.join(typing.get_args(kind))}.")
+            low, high = setting.metadata["low"], setting.metadata["high"]
+            if (low is not None and not value >= low) or (high is not None and not value <= high):
+                raise UsageError(
+                    f"{flag} must be {f'at least {low}' if high is None else f'from {low} to {high}'}."
+                )
+            object.__setattr__(self, setting.name, value)
+
+    def given(self, *names: str) -> list[str]:
+        """The flags, among these settings, that are not at their defaults."""
+        defaults = {setting.name: setting.default for setting in fields(self)}
+        return [flag_of(name) for name in names if getattr(self, name) != defaults[name]]

@@ -1,0 +1,120 @@
+"""What every genotype reader gives: people, variants and blocks of genotypes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from grstool.core.columns import Array, Columns, Strings
+
+X, Y, PAR, MT = 23, 24, 25, 26
+MALE, FEMALE = 1, 2
+# Columns of Variants.alleles: keys after trimming shared bases, and keys as written.
+COUNTED, OTHER, RAW_COUNTED, RAW_OTHER = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Columns):
+    fid: Strings  # "0" where the file has none
+    iid: Strings
+    sex: Array  # MALE, FEMALE or 0
+    trait: Strings  # as written
+
+
+@dataclass(frozen=True, eq=False)
+class Variants(Columns):
+    """One row for each ALT allele of a genotype file, or for each row of a weights file."""
+
+    place: Array  # where its reader finds it again; the line number in a weights file
+    chrom: Strings
+    position: Array
+    id: Strings
+    counted: Strings  # ALT, or the effect allele
+    other: Strings
+    chrom_code: Array  # 0 if unknown
+    site: Array  # chromosome and trimmed position in one integer; 0 if unknown
+    alleles: Array  # (variants, 4) keys; 0 for an allele that is not given
+    alt_number: Array  # which ALT of its record, from 1
+    quality: Array  # of imputation; NaN if not read
+    file: Array
+
+    def describe(self, index: int) -> str:
+        """One variant, for a message."""
+        name = self.id[index].as_py()
+        where = f"{self.chrom[index]}:{self.position[index]}" if self.site[index] else ""
+        alleles = "/".join(filter(None, (self.counted[index].as_py(), self.other[index].as_py())))
+        return " ".join(part for part in (name, where, alleles) if part not in ("", "."))
+
+
+@dataclass(frozen=True)
+class Block:
+    """Counted-allele dosages from 0 to 2, variants × all of a file's samples. Haploid calls are doubled."""
+
+    data: Array  # uint8 packed as in a .bed, or float32 with NaN for missing
+    n_samples: int
+    haploid: Array | None = None  # variants × samples, where the file says that some calls are
+
+    @property
+    def packed(self) -> bool:
+        return self.data.dtype == np.uint8
+
+    @staticmethod
+    def stack(blocks: list["Block"]) -> "Block":
+        """Blocks of one encoding, one below the other."""
+        if len(blocks) == 1:
+            return blocks[0]
+        haploid = None
+        if any(block.haploid is not None for block in blocks):
+            haploid = np.vstack(
+                [np.zeros(b.data.shape, bool) if b.haploid is None else b.haploid for b in blocks]
+            )
+        return Block(np.vstack([block.data for block in blocks]), blocks[0].n_samples, haploid)
+
+
+class Shard(NamedTuple):
+    number: int = 1  # from 1
+    total: int = 1
+
+    def share(self, size: int) -> tuple[int, int]:
+        return size * (self.number - 1) // self.total, size * self.number // self.total
+
+
+class Request(NamedTuple):
+    """What a pass over a file wants. A reader may give more."""
+
+    sites: Callable[[], Array] | None = None  # sorted; reference blocks are reported at these
+    regions: Array | None = None  # (regions, 2) first and last site, if nothing else is wanted
+    shard: Shard = Shard()
+    page_bytes: int = 16 << 20
+
+
+class Page(NamedTuple):
+    """Consecutive variants of one file."""
+
+    variants: Variants
+    read: Callable[[Variants], Block]  # some of them, without going back to a streamed file
+    done: float  # the share of the file that lies behind
+
+
+class Source(Protocol):
+    """One genotype file. It promises no variant table in advance, because a VCF has none."""
+
+    path: Path
+    files: list[Path]  # everything that it reads
+    samples: Samples
+    streamed: bool  # listing its variants costs as much as reading their genotypes
+    dense: bool  # its blocks are float32; known once its pages are listed
+    knows_reference: bool  # the other allele is the genome's REF
+    declared: list[str]  # chromosomes that its header names
+    used_index: bool  # the last pass saw only the requested regions
+
+    def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
+        """Loaders of pages, in file order. Loaders may run on any thread."""
+
+    def read(self, variants: Variants) -> Block:
+        """The genotypes of variants that a page listed, given in file order."""
+
+    def haplotypes(self, variants: Variants) -> Array | None:
+        """Counted alleles as variants × samples × 2, -1 if missing; None unless phased."""

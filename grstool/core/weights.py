@@ -1,0 +1,190 @@
+"""The weights of all of a run's scores as one table, and what may become of each row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from grstool.core.columns import Array, Columns, ragged_range
+from grstool.core.types import Variants
+
+Curve = tuple[float, float, float]  # what 0, 1 and 2 copies of the effect allele are worth
+ADDITIVE, DOMINANT, RECESSIVE = range(3)
+CURVES: list[Curve] = [(0, 1, 2), (0, 1, 1), (0, 0, 1)]
+EFFECT_IS_REF, OTHER_IS_REF = 1, 2
+
+
+class Fate(IntEnum):
+    """The order matters: scored, then filled in, then left out, then not counted at all."""
+
+    MATCHED = 0
+    MATCHED_BY_ID = 1
+    FLIPPED = 2
+    TAKEN_AS_REF = 3
+    STAND_IN = 4
+    ABSENT = 5
+    OTHER_ALLELES = 6
+    LOW_QUALITY = 7
+    REF_UNKNOWN = 8
+    AMBIGUOUS_STRAND = 9
+    SEVERAL_FIT = 10
+    CONFLICT = 11
+    UNSCORABLE = 12
+    REPEAT = 13
+    FILTERED = 14
+    ZERO_WEIGHT = 15
+
+
+def is_read(fate: Array) -> Array:
+    return fate <= Fate.FLIPPED
+
+
+def is_covered(fate: Array) -> Array:
+    return fate <= Fate.STAND_IN
+
+
+def is_filled(fate: Array) -> Array:
+    return (fate >= Fate.ABSENT) & (fate <= Fate.REF_UNKNOWN)
+
+
+def is_counted(fate: Array) -> Array:
+    """Whether a row counts towards overlap, for it or against it."""
+    return fate < Fate.REPEAT
+
+
+class Role(IntEnum):
+    """Besides scores, a pass can sum the columns of PLINK's .sscore."""
+
+    SCORE = 0
+    NAMED_ALLELE_DOSAGE_SUM = 1
+    ALLELE_CT = 2
+    DENOM = 3
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    source: str  # its file or built-in name
+    table: int = 0  # the scores of one table share their rows
+    n_rows: int = 0
+    build: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)  # how its file was read
+    notes: tuple[str, ...] = ()
+    role: int = Role.SCORE
+    part: str = ""  # its --q-score-range label
+    offset: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Columns):
+    """A row's weights are ``values[start : start + width]``, for the scores from ``first_score`` on."""
+
+    table: Array
+    first_score: Array
+    start: Array
+    width: Array  # 0 for a row that only names an input
+    frequency: Array  # of the effect allele; NaN if unknown
+    curve: Array  # index into Weights.curves
+    reference: Array  # EFFECT_IS_REF, OTHER_IS_REF or 0
+    fate: Array  # before matching: ABSENT, unless the row is settled already
+    held: Array  # left out of the running sums, for a model to use
+
+    @classmethod
+    def plain(cls, count: int, width: int = 1, held: bool = False) -> Self:
+        return cls(
+            table=np.zeros(count, np.int32),
+            first_score=np.zeros(count, np.int32),
+            start=np.arange(count) * width,
+            width=np.full(count, width, np.int32),
+            frequency=np.full(count, np.nan),
+            curve=np.zeros(count, np.int32),
+            reference=np.zeros(count, np.int8),
+            fate=np.full(count, Fate.ABSENT, np.int8),
+            held=np.full(count, held),
+        )
+
+
+class Product(NamedTuple):
+    """A row whose weight multiplies several variants, each named by a member row."""
+
+    row: int
+    members: tuple[int, ...]
+    curves: tuple[Curve, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    variants: Variants  # counted is the effect allele, place the line, and file an index into paths
+    rows: Rows
+    values: Array
+    scores: list[Score]
+    paths: list[str]
+    curves: Array = field(default_factory=lambda: np.array(CURVES, float))
+    products: list[Product] = field(default_factory=list)
+    remarks: dict[int, str] = field(default_factory=dict)  # a row's own free text
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def with_rows(self, **columns: Array) -> Self:
+        return replace(self, rows=replace(self.rows, **columns))
+
+    def entries(self, rows: Array) -> tuple[Array, Array, Array]:
+        """The row, score and weight of every weight on these rows."""
+        owner, step = ragged_range(self.rows.width[rows])
+        row = rows[owner]
+        return row, self.rows.first_score[row] + step, self.values[self.rows.start[row] + step]
+
+    def rows_of(self, score: int) -> tuple[Array, Array]:
+        """The rows on which a score has a weight other than 0, and those weights."""
+        step = score - self.rows.first_score
+        rows = np.flatnonzero((step >= 0) & (step < self.rows.width))
+        values = self.values[self.rows.start[rows] + step[rows]]
+        return rows[values != 0], values[values != 0]
+
+    @classmethod
+    def concat(cls, parts: Sequence["Weights"], same_scores: bool = False) -> "Weights":
+        """Several tables as one; with ``same_scores``, more rows of the first part's scores."""
+        if len(parts) == 1:
+            return parts[0]
+        variants, rows, products, remarks = [], [], [], {}
+        scores, paths = list[Score](), list[str]()
+        n_rows = n_values = n_curves = n_tables = 0
+        for part in parts:
+            paths += [path for path in part.paths if path not in paths]
+            file = np.array([paths.index(path) for path in part.paths], np.int32)[part.variants.file]
+            variants.append(replace(part.variants, file=file))
+            own = part.rows
+            rows.append(
+                replace(
+                    own,
+                    table=own.table + n_tables,
+                    first_score=own.first_score + (0 if same_scores else len(scores)),
+                    start=own.start + n_values,
+                    curve=np.where(own.curve < len(CURVES), own.curve, own.curve + n_curves),
+                )
+            )
+            products += [
+                Product(row + n_rows, tuple(member + n_rows for member in members), curves)
+                for row, members, curves in part.products
+            ]
+            remarks |= {row + n_rows: text for row, text in part.remarks.items()}
+            if not same_scores:
+                scores += [replace(score, table=score.table + n_tables) for score in part.scores]
+                n_tables = scores[-1].table + 1
+            n_rows, n_values, n_curves = (
+                n_rows + len(part),
+                n_values + len(part.values),
+                n_curves + len(part.curves),
+            )
+        if same_scores:
+            total = sum(part.scores[0].n_rows for part in parts)
+            scores = [replace(score, n_rows=total) for score in parts[0].scores]
+        values, curves = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "curves")
+        )
+        return cls(
+            Variants.concat(variants), Rows.concat(rows), values, scores, paths, curves, products, remarks
+        )

@@ -1,0 +1,64 @@
+"""The threads, memory, progress display and warnings that one run shares."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from grstool.core.errors import InputError
+from grstool.core.runtime import usable_memory
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[str, float], None]  # the stage's name, and the share of it that is done
+
+
+def no_progress(stage: str, done: float) -> None:
+    """Show nothing."""
+
+
+@dataclass(frozen=True)
+class Work:
+    threads: int = 1
+    memory: int = field(default_factory=usable_memory)
+    progress: Progress = no_progress
+    warnings: list[str] = field(default_factory=list)
+
+    def block_bytes(self, wish: int) -> int:
+        """The size of one thread's block: ``wish``, or less where memory is short."""
+        return max(1 << 12, min(wish, self.memory // (16 * self.threads)))
+
+    def need(self, size: float, what: str, cure: str) -> None:
+        """Refuse at once what would not fit, before the machine kills the run."""
+        if size > self.memory:
+            raise InputError(
+                f"{what} need about {size / 2**20:,.0f} MB, and this run may use {self.memory >> 20:,} MB. "
+                f"Give it more memory, or {cure}."
+            )
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order. Items start in order too, and only a few are taken ahead."""
+        if self.threads == 1:
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(self.threads)
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > self.threads + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        for done, item in enumerate(items, 1):
+            yield item
+            self.progress(stage, done / total)

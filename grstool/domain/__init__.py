@@ -1,0 +1,1 @@
+"""The genetics: matching, summing, models, fitting and metrics."""

@@ -1,0 +1,1 @@
+"""Scores that are more than a weighted sum."""

@@ -1,0 +1,233 @@
+"""BGEN 1.1 to 1.3, through the bgen library. The counted alleles are those after the first.
+
+The library holds the GIL, so blocks of the common shape are inflated and decoded here, on threads.
+"""
+
+import os
+import sqlite3
+import struct
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import bgen
+import deflate
+import numpy as np
+import pyarrow as pa
+
+from grstool.core.columns import Array, strings
+from grstool.core.errors import InputError
+from grstool.core.types import Block, Page, Request, Samples, Variants
+from grstool.formats import fields
+from grstool.formats.files import cut_off, file_size, read_at
+from grstool.formats.samples import make_samples, read_sample_file
+from grstool.formats.tabix import regions_on
+from grstool.formats.variants import split_alts
+from grstool.kernels.bgen_bytes import decode_probabilities
+from grstool.kernels.vcf_text import ABSENT
+
+_PAGE_VARIANTS = 20_000
+Row = tuple[str, int, str, str, str, int]  # chromosome, position, ID, later alleles, first allele, offset
+
+
+class BgenSource:
+    streamed = knows_reference = used_index = False
+    dense = True
+
+    def __init__(self, path: Path, sample_file: Path | None, warn: Callable[[str], None]) -> None:
+        self.path, self.files, self._warn = path, [path], warn
+        self.declared: list[str] = []
+        self._size, self._lock = file_size(path), threading.RLock()
+        self._reader = self._open()
+        with self._library():
+            self._header = self._reader.header
+            first = next(self._reader)
+            own = strings(self._reader.samples) if self._header.has_sample_ids else None
+        with warnings.catch_warnings(action="ignore"):
+            self._variant_class, self._variant_arguments = first.__reduce__()
+        self.samples = self._people(own, sample_file)
+
+    @contextmanager
+    def _library(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (ValueError, IndexError, RuntimeError, StopIteration, MemoryError, OverflowError) as error:
+                raise cut_off(self.path, str(error) or "it holds no variants") from None
+
+    def _open(self) -> Any:
+        """Under another name, because the library would trust any .bgi beside the file."""
+        with self._library(), tempfile.TemporaryDirectory() as folder:
+            link = Path(folder, "genotypes.bgen")
+            link.symlink_to(self.path.absolute())
+            return bgen.BgenReader(link, delay_parsing=True)
+
+    def _people(self, own: pa.StringArray | None, sample_file: Path | None) -> Samples:
+        if sample_file is None and own is not None:
+            return make_samples(self.path, own)
+        sample_file = sample_file or self.path.with_suffix(".sample")
+        if not sample_file.exists():
+            raise InputError(
+                f"{sample_file}: no such file, and {self.path} needs sample IDs. Give --sample FILE."
+            )
+        self.files.append(sample_file)
+        samples, spellings = read_sample_file(sample_file)
+        if len(samples) != self._header.nsamples:
+            raise InputError(
+                f"{sample_file} lists {len(samples):,} people, but {self.path} holds {self._header.nsamples:,}. "
+                "Give the .sample file that was written with it."
+            )
+        anonymous = own is not None and own[0].as_py().startswith(
+            "(anonymous_sample_"
+        )  # qctool's placeholders
+        if own is not None and not anonymous and not any(own.equals(ids) for ids in spellings):
+            row = next(row for row in range(len(own)) if own[row] != spellings[0][row])
+            raise InputError(
+                f"{sample_file} and {self.path} disagree on who is who: person {row + 1} is {samples.iid[row]} in "
+                f"the first, but {own[row]} in the second. Give the matching .sample file, or none."
+            )
+        return samples
+
+    def _variant_at(self, offset: int) -> Any:
+        handle, _, *rest = self._variant_arguments
+        return self._variant_class(handle, offset, *rest)
+
+    @staticmethod
+    def _row(variant: Any) -> Row:
+        first, *later = variant.alleles
+        rsid, varid = variant.rsid, variant.varid
+        name = rsid if varid in ("", ".", rsid) else varid if rsid in ("", ".") else f"{rsid};{varid}"
+        return variant.chrom, variant.pos, name, ",".join(later), first, variant.fileoffset
+
+    def _walk(self) -> Iterator[Row]:
+        offset = self._variant_arguments[1]
+        for _ in range(self._header.nvariants):
+            variant = self._variant_at(offset)
+            yield self._row(variant)
+            offset = variant.next_variant_offset
+        if offset != self._size:
+            raise cut_off(self.path, f"its variants end at byte {offset:,}, and the file at {self._size:,}")
+
+    def _indexed(self, regions: Array) -> list[Row] | None:
+        """The variants in some regions, if a .bgi fits the file. Only their offsets are taken on trust."""
+        index = Path(f"{self.path}.bgi")
+        if not index.exists():
+            return None
+        address = f"{index.absolute().as_uri()}?immutable=1"
+        with suppress(sqlite3.Error, InputError), closing(sqlite3.connect(address, uri=True)) as database:
+            size, start = database.execute("SELECT file_size, first_1000_bytes FROM Metadata").fetchone() or (
+                0,
+                b"",
+            )
+            if size == self._size and start == read_at(self.path, 0, 1000):
+                found, name = set(), ""
+                query = "SELECT file_start_position, position FROM Variant WHERE chromosome = ? AND position BETWEEN ? AND ?"
+                following = "SELECT MIN(chromosome) FROM Variant WHERE chromosome > ?"
+                while name := database.execute(following, [name]).fetchone()[0]:
+                    for span in regions_on(name, regions):
+                        found.update(database.execute(query, [name, *span]))
+                with self._library():
+                    rows = [self._row(self._variant_at(offset)) for offset, _ in sorted(found)]
+                if {(row[5], row[1]) for row in rows} == found:
+                    return rows
+        self._warn(f"{index} does not fit {self.path}, so the whole file was read. Index it again.")
+        return None
+
+    def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
+        found = None if request.regions is None else self._indexed(request.regions)
+        self.used_index = found is not None
+        rows = self._walk() if found is None else iter(found)
+        while True:
+            with self._library():
+                batch = list(islice(rows, _PAGE_VARIANTS))
+            if not batch:
+                return
+            yield partial(self._page, batch)
+
+    def _page(self, batch: list[Row]) -> Page:
+        chrom, position, ids, later, first, place = zip(*batch)
+        variants = split_alts(
+            strings(chrom),
+            np.array(position),
+            strings(ids),
+            strings(later),
+            strings(first),
+            np.array(place),
+            None,
+        )
+        return Page(variants, self.read, place[-1] / self._size)
+
+    def _inflated(self, descriptor: int, offset: int) -> Array | None:
+        """The probabilities of a two-allele, compressed layout 2 variant; None for any other."""
+        if self._header.layout != 2 or not self._header.compression:
+            return None
+        head, at = os.pread(descriptor, 1024, offset), 0
+        with suppress(
+            struct.error, deflate.DeflateError, OSError
+        ):  # the library then reads it, or says why not
+            for _ in range(3):  # two IDs and the chromosome
+                at += 2 + struct.unpack_from("<H", head, at)[0]
+            n_alleles, at = struct.unpack_from("<H", head, at + 4)[0], at + 6
+            for _ in range(2):
+                at += 4 + struct.unpack_from("<I", head, at)[0]
+            stored, size = struct.unpack_from("<II", head, at)
+            if (
+                n_alleles == 2
+                and 4 < stored <= 2 * size + 99
+                and size - 10 in (3 * len(self.samples), 5 * len(self.samples))
+            ):
+                body = os.pread(descriptor, stored - 4, offset + at + 8)
+                if self._header.compression == "zlib":
+                    data = np.frombuffer(deflate.zlib_decompress(body, size), np.uint8)
+                else:
+                    data = np.frombuffer(pa.decompress(body, size, "zstd"), np.uint8)
+                return data if len(data) == size else None
+        return None
+
+    def _decode_common(self, data: Array | None, out: Array) -> bool:
+        n_samples = len(out)
+        if data is None or struct.unpack_from("<IHBB", data) != (n_samples, 2, 2, 2):
+            return False
+        phased, bits = data[8 + n_samples : 10 + n_samples].tolist()
+        stored = data[10 + n_samples :]
+        if len(stored) * 4 != bits * n_samples:
+            return False
+        stored = stored if bits == 8 else stored.copy().view(np.uint16)
+        return decode_probabilities(stored, data[8 : 8 + n_samples], phased == 1, (1 << bits) - 1, out)
+
+    def _decode_any(self, offset: int, alt: int) -> tuple[Array, Array]:
+        with self._library():
+            variant = self._variant_at(offset)
+            chance, ploidy, n_alleles = variant.probabilities.T, variant.ploidy, len(variant.alleles)
+            phased = variant.is_phased
+        if ploidy.max() > 2:
+            raise fields.RecordError(fields.TOO_MANY_COPIES)
+        if phased:
+            copies = np.nansum(chance[alt::n_alleles], axis=0)
+            return fields.doubled(copies, np.where(np.isnan(chance[0]), 0, ploidy)), ploidy == 1
+        values = np.where(np.isnan(chance), np.float32(ABSENT), np.maximum(chance, 0))
+        return fields.doubled(*fields.from_probabilities(values, alt, n_alleles - 1)), ploidy == 1
+
+    def read(self, variants: Variants) -> Block:
+        out, haploid = np.empty((len(variants), len(self.samples)), np.float32), None
+        with open(self.path, "rb", buffering=0) as file:
+            for row, offset in enumerate(variants.place.tolist()):
+                if self._decode_common(self._inflated(file.fileno(), offset), out[row]):
+                    continue
+                try:
+                    out[row], single = self._decode_any(offset, variants.alt_number[row])
+                except fields.RecordError as fault:
+                    raise InputError(f"{self.path}, variant {variants.describe(row)}: {fault}.") from None
+                if single.any():
+                    haploid = np.zeros(out.shape, bool) if haploid is None else haploid
+                    haploid[row] = single
+        return Block(out, len(self.samples), haploid)
+
+    def haplotypes(self, variants: Variants) -> Array | None:
+        return None

@@ -1,0 +1,43 @@
+"""What a VCF's or a .pvar's INFO column says of a record."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, Strings, as_numpy, ragged_range, repeated
+from grstool.core.types import Request, Variants
+from grstool.formats.variants import POSITION_BITS, make_variants
+
+QUALITY_KEYS = ("R2", "DR2", "INFO")
+
+
+def info_number(info: Strings, key: str) -> Array:
+    """The key's first number in each record; NaN where there is none."""
+    found = pc.extract_regex(info, rf"(?:^|;){key}=(?P<value>-?\d*\.?\d+(?:[eE][+-]?\d+)?)")
+    return as_numpy(pc.struct_field(found, 0).cast(pa.float64()))
+
+
+def imputation_quality(info: Strings) -> Array:
+    quality = np.full(len(info), np.nan)
+    for key in QUALITY_KEYS:
+        quality = np.where(np.isnan(quality), info_number(info, key), quality)
+    return quality
+
+
+def with_reference_blocks(variants: Variants, end: Array, request: Request) -> Variants:
+    """Add a variant with no known allele at each requested site inside a gVCF reference block.
+
+    ``end`` is the last position of each variant that is such a block, and 0 for the others.
+    """
+    blocks = np.flatnonzero(end > variants.position)
+    if not len(blocks) or request.sites is None:
+        return variants
+    sites, first = request.sites(), variants.site[blocks]
+    low = np.searchsorted(sites, first, "right")
+    high = np.searchsorted(sites, first + (end - variants.position)[blocks].astype(np.int64), "right")
+    owner, rank = ragged_range(high - low)
+    inside, unknown = variants[blocks[owner]], repeated("", len(owner))
+    position = sites[low[owner] + rank] & (1 << POSITION_BITS) - 1
+    added = make_variants(inside.chrom, position, unknown, unknown, unknown, inside.place, inside.alt_number)
+    both = Variants.concat([variants, added])
+    return both[np.argsort(both.place, kind="stable")]

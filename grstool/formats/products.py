@@ -1,0 +1,155 @@
+"""Rows that multiply several variants: --pairs files, and the Catalog's interactions, haplotypes and diplotypes."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, Strings, as_numpy, strings
+from grstool.core.errors import InputError
+from grstool.core.types import Variants
+from grstool.core.weights import CURVES, DOMINANT, Curve, Fate, Product, Rows, Weights
+from grstool.formats.cells import is_empty
+from grstool.formats.text import Line, open_table, plain_name
+from grstool.formats.variants import variants_from_rows
+
+Member = tuple[str, int, str, str, str]  # chromosome, position, ID, effect allele, other allele
+_PAIR_COLUMNS = ("variant1", "allele1", "variant2", "allele2", "weight")
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def _with_members(weights: Weights, terms: dict[int, tuple[list[Member], list[Curve]]]) -> Weights:
+    """Add a row of no weight for each member, placed as the table's own row for that ID places it."""
+    listed = weights.variants
+    members = [(row, member) for row, (several, _) in terms.items() for member in several]
+    ids = pc.if_else(weights.rows.held, "", pc.ascii_upper(pc.replace_substring_regex(listed.id, ";.*", "")))
+    own = pc.index_in(strings([member[2].upper() or None for _, member in members]), ids).to_pylist()
+    described, frequency = [], np.full(len(members), np.nan)
+    for index, ((row, (chrom, position, name, effect, other)), known) in enumerate(zip(members, own)):
+        if known is not None:
+            pair = [listed.counted[known].as_py().upper(), listed.other[known].as_py().upper()]
+            if effect.upper() not in pair and all(len(allele) == 1 for allele in pair):
+                pair = [allele.translate(_COMPLEMENT) for allele in pair]
+            chrom, position = (
+                (chrom, position) if position else (listed.chrom[known].as_py(), listed.position[known])
+            )
+            if effect.upper() in pair:
+                same = effect.upper() == pair[0]
+                other = other or pair[same]
+                frequency[index] = (
+                    weights.rows.frequency[known] if same else 1 - weights.rows.frequency[known]
+                )
+            elif not pair[1]:
+                other = other or pair[0]
+            else:
+                where = f"{weights.paths[listed.file[row]]}, line {listed.place[row]}"
+                raise InputError(f"{where}: {effect} is no allele of {listed.describe(known)}. Mend the row.")
+        described.append((chrom, position, name, effect, other))
+    owner = np.array([row for row, _ in members], np.int64)
+    variants = replace(variants_from_rows(described), place=listed.place[owner], file=listed.file[owner])
+    rows = replace(Rows.plain(len(members), width=0, held=True), frequency=frequency)
+    products, first = list(weights.products), len(weights)
+    for row, (several, curves) in terms.items():
+        products.append(Product(row, tuple(range(first, first + len(several))), tuple(curves)))
+        first += len(several)
+    return replace(
+        weights,
+        variants=Variants.concat([listed, variants]),
+        rows=Rows.concat([weights.rows, rows]),
+        products=products,
+    )
+
+
+def _haplotype(text: str, count: int) -> list[str]:
+    alleles = re.split(r"[;,\s_-]+", text.strip())
+    return list(alleles[0]) if len(alleles) == 1 and count > 1 else alleles
+
+
+def _catalog_term(kind: str, cells: list[str], curve: Curve) -> tuple[list[Member], list[Curve]] | None:
+    """The members of one row, from its chromosome, position, ID, effect and other cells."""
+    gap = "_x_" if kind == "interaction" else ";"
+    chroms, positions, ids, effects, others = ([part.strip() for part in cell.split(gap)] for cell in cells)
+    count = max(len(positions), len(ids))
+    if kind == "interaction":
+        curves = [curve] * count
+    elif kind == "haplotype":
+        # Copies are 2 × the product of each member's share of its two alleles: exact unless several
+        # members are heterozygous, and then the mean over their phases.
+        effects = _haplotype(cells[3], count)
+        curves = [(0, 1, 2)] + [(0, 0.5, 1)] * (count - 1)
+    else:
+        halves = [_haplotype(half, count) for half in re.split("[/|]", cells[3])]
+        genotypes = (
+            list(zip(*halves)) if len(halves) == 2 else [tuple(re.split("[/|]", part)) for part in effects]
+        )
+        if any(len(genotype) != 2 for genotype in genotypes) or (
+            len(halves) == 2 and len(halves[0]) != len(halves[1])
+        ):
+            return None
+        effects, others = [a for a, _ in genotypes], ["" if a == b else b for a, b in genotypes]
+        curves = [(0, 0, 1) if a == b else (0, 1, 0) for a, b in genotypes]
+    if len(effects) != count or not all(re.fullmatch("[ACGTacgt]+", allele) for allele in effects):
+        return None
+    chroms = chroms * count if len(chroms) == 1 else chroms
+    chroms, positions, ids, others = (
+        part if len(part) == count else [""] * count for part in (chroms, positions, ids, others)
+    )
+    places = [int(position) if position.isdecimal() and len(position) < 10 else 0 for position in positions]
+    members = list(zip(chroms, places, ids, effects, others))
+    return (
+        (members, curves) if all(name or (chrom and place) for chrom, place, name, _, _ in members) else None
+    )
+
+
+def catalog_products(weights: Weights, flags: dict[str, Array], positions: Strings | None) -> Weights:
+    listed, terms = weights.variants, {}
+    for kind, flagged in flags.items():
+        for row in np.flatnonzero(flagged & (weights.rows.fate != Fate.ZERO_WEIGHT)).tolist():
+            texts = [listed.chrom, positions, listed.id, listed.counted, listed.other]
+            cells = ["" if text is None else text[row].as_py() for text in texts]
+            term = _catalog_term(kind, cells, tuple(weights.curves[weights.rows.curve[row]]))
+            weights.rows.fate[row], weights.rows.held[row] = (
+                Fate.UNSCORABLE,
+                True,
+            )  # until its members are found
+            if term:
+                terms[row] = term
+    return _with_members(weights, terms) if terms else weights
+
+
+def add_pairs(weights: Weights, path: Path) -> Weights:
+    """Terms that add their weight once if a person has at least one of each of two alleles."""
+    expected = "the columns variant_1, allele_1, variant_2, allele_2 and weight"
+    table = open_table(
+        path,
+        lambda cells: Line.HEADER if set(_PAIR_COLUMNS) <= set(map(plain_name, cells)) else None,
+        expected,
+    )
+    *named, weight = (table.column(name) for name in _PAIR_COLUMNS)
+    cells = table.read([*named, weight])
+    for column in named:
+        cells.refuse(is_empty(cells[column]), column, table.header[column], "Fill it in, or remove the row.")
+    pairs = list(zip(*(cells[column].to_pylist() for column in named)))
+    values = cells.numbers(weight, "weight")
+    rows = replace(Rows.plain(len(pairs), held=True), fate=np.full(len(pairs), Fate.UNSCORABLE, np.int8))
+    copies: dict[frozenset[tuple[str, str]], list[int]] = {}
+    for row, pair in enumerate(
+        as_numpy(strings([cell.upper() for pair in pairs for cell in pair])).reshape(-1, 4)
+    ):
+        copies.setdefault(frozenset([(pair[0], pair[1]), (pair[2], pair[3])]), []).append(row)
+    for same in copies.values():
+        rows.fate[same[1:]] = Fate.REPEAT
+        if np.ptp(values[same]):
+            rows.fate[same] = Fate.CONFLICT
+    rows.fate[values == 0] = Fate.ZERO_WEIGHT
+    variants = variants_from_rows([("", 0, f"{a}_x_{b}", f"{x}_x_{y}", "") for a, x, b, y in pairs])
+    scores = [replace(weights.scores[0], n_rows=len(pairs))]
+    added = Weights(replace(variants, place=cells.line), rows, values, scores, [str(path)])
+    terms = {
+        len(weights) + row: ([("", 0, a, x, ""), ("", 0, b, y, "")], [CURVES[DOMINANT]] * 2)
+        for row, (a, x, b, y) in enumerate(pairs)
+        if rows.fate[row] == Fate.UNSCORABLE
+    }
+    return _with_members(Weights.concat([weights, added], same_scores=True), terms)

@@ -1,0 +1,272 @@
+"""The one way to open a text table: compression, separators, titles, empty rows and line numbers."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from grstool.core import limits
+from grstool.core.columns import strings
+from grstool.core.errors import InputError
+from grstool.formats.cells import Cells, is_number
+
+_BATCH_BYTES = 4 << 20
+_SEPARATORS = "\t;,| "  # a space stands for any run of white space
+_COMPRESSION = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
+_LINES_EXAMINED = 200
+
+
+class Line(Enum):
+    HEADER = 1
+    ROW = 2
+
+
+Recognise = Callable[[list[str]], Line | None]
+
+
+def plain_name(name: str) -> str:
+    """A column name without its case and punctuation."""
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def text_batches(path: Path, whole_lines: bool = True) -> Iterator[bytes]:
+    """Runs of lines of UTF-8, each ended by a newline. The file may be a pipe.
+
+    Unless ``whole_lines`` are wanted, a very long line comes as several.
+    """
+    with open(path, "rb") as file:
+        compression = _COMPRESSION.get(file.peek(2)[:2])
+        stream = pa.CompressedInputStream(file, compression) if compression else file
+        try:
+            data = stream.read(_BATCH_BYTES).removeprefix(codecs.BOM_UTF8)
+            if b"\0" in data[:4096] or data.startswith(b"PK\3\4"):
+                raise InputError(
+                    f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as tab-separated UTF-8."
+                )
+            while data:
+                more = stream.read(_BATCH_BYTES)
+                cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if more else len(data)
+                cut = cut if cut or whole_lines else len(data)
+                limits.check(path, "bytes in one line", len(data) - cut, limits.TABLE_LINE_BYTES)
+                batch, data = data[:cut], data[cut:] + more
+                if b"\r" in batch:
+                    batch = batch.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                if batch:
+                    batch = batch if batch.isascii() else batch.decode(errors="replace").encode()
+                    yield batch if batch.endswith(b"\n") else batch + b"\n"
+        except OSError as error:
+            raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        cells = line.split(None if separator == " " else separator)
+    else:
+        line = " ".join(line.split()) if separator == " " else line
+        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _used(cells: Sequence[str]) -> int:
+    """The number of cells, less empty ones at the end."""
+    count = len(cells)
+    while count and not cells[count - 1].strip():
+        count -= 1
+    return count
+
+
+def _single_spaced(batch: bytes) -> bytes:
+    if b"\t" in batch:
+        batch = batch.replace(b"\t", b" ")
+    text = np.frombuffer(batch, np.uint8)
+    spare = text == ord(" ")
+    spare[1:] &= text[:-1] <= ord(" ")
+    return (text[~spare].tobytes() if spare.any() else batch).replace(b" \n", b"\n")
+
+
+@dataclass
+class Table:
+    path: Path
+    preamble: list[str]  # the lines above the table
+    header: list[str]  # empty if there is none
+    sample: list[list[str]]  # the first rows, each as wide as the table
+    separator: str
+    comments: bool  # lines that begin with # are no rows
+    _batches: Iterator[bytes]
+    _first_line: int
+
+    @property
+    def width(self) -> int:
+        return len(self.header or self.sample[0])
+
+    def column(self, choice: str) -> int:
+        """The column with this name, or this number from 1."""
+        for spelling in (str, plain_name):
+            found = [index for index, name in enumerate(self.header) if spelling(name) == spelling(choice)]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.path} has {len(found)} columns named {choice}. Give the column's number."
+                )
+            if found:
+                return found[0]
+        if choice.isdecimal() and 1 <= int(choice) <= self.width:
+            return int(choice) - 1
+        has = ", ".join(self.header[:40]) or f"no header and {self.width} columns"
+        raise InputError(f"{self.path} has no column {choice}. It has {has}.")
+
+    def loaders(self, columns: Iterable[int]) -> Iterator[Callable[[], Cells]]:
+        """Loaders of the chosen columns, a run of rows each, for any thread. A table can be read once."""
+        chosen, line = sorted({0, *columns}), self._first_line
+        for batch in self._batches:
+            n_lines = int(np.count_nonzero(np.frombuffer(batch, np.uint8) == ord("\n")))
+            yield partial(self._parse, batch, chosen, line, n_lines)
+            line += n_lines
+
+    def read(self, columns: Iterable[int]) -> Cells:
+        return Cells.concat([load() for load in self.loaders(columns)])
+
+    def _parse(self, batch: bytes, chosen: list[int], line: int, n_lines: int) -> Cells:
+        if self.comments and b"#" in batch:
+            batch = re.sub(rb"(?m)^#.*", b"", batch)
+        if self.separator == " ":
+            batch = _single_spaced(batch)
+        try:
+            cells = self._parse_even(batch, chosen, line, n_lines)
+        except pa.ArrowInvalid:
+            cells = self._parse_ragged(batch, chosen, line)
+        if not batch.isascii() or (self.separator != " " and b" " in batch):
+            cells = cells.trimmed()
+        repeated_header = {column: self.header[column] for column in chosen} if self.header else {}
+        return cells.without(dict.fromkeys(chosen, "")).without(repeated_header)
+
+    def _parse_even(self, batch: bytes, chosen: list[int], line: int, n_lines: int) -> Cells:
+        names = [str(column) for column in range(self.width)]
+        wanted = [names[column] for column in chosen]
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(batch),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(batch) + 1, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string()), check_utf8=False
+            ),
+        )
+        if table.num_rows != n_lines or b' "' in batch:
+            raise pa.ArrowInvalid("quotes that need a closer look")
+        columns = {column: table[name].combine_chunks() for column, name in zip(chosen, wanted)}
+        return Cells(self.path, columns, np.arange(line, line + n_lines))
+
+    def _parse_ragged(self, batch: bytes, chosen: list[int], first_line: int) -> Cells:
+        reader = csv.reader(
+            io.StringIO(batch.decode()), delimiter=self.separator, strict=True, skipinitialspace=True
+        )
+        rows, lines, line, width = [], [], first_line, self.width
+        try:
+            for cells in reader:
+                used = _used(cells)
+                if used > width or (0 < used < width and self.separator == " "):
+                    raise InputError(
+                        f"{self.path}, line {line}: {used} cells, where the table has {width}. The row is cut "
+                        "off, or a cell is empty or holds the separator. Mend it, or separate columns with tabs."
+                    )
+                if used:
+                    rows.append(cells + [""] * (width - len(cells)))
+                    lines.append(line)
+                line = first_line + reader.line_num
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {line}: {error}. Close or remove the quotation mark."
+            ) from None
+        columns = {column: strings([row[column] for row in rows]) for column in chosen}
+        return Cells(self.path, columns, np.array(lines, np.int64))
+
+
+def _find_start(rows: list[list[str]], recognise: Recognise, spaced: bool) -> tuple[int, Line] | None:
+    for index, cells in enumerate(rows):
+        kind = recognise(cells) if spaced or len(cells) > 1 else None
+        if kind is None or (kind is Line.ROW and cells[0].startswith("#") and index + 1 < len(rows)):
+            continue
+        body = [row for row in rows[index + 1 :][:30] if not row[0].startswith("#")]
+        least = len(cells) if spaced else 2
+        if 2 * sum(least <= len(row) and _used(row) <= len(cells) + 1 for row in body) < len(body):
+            continue
+        # A full row above the first recognised one is no title, and must not be lost.
+        while kind is Line.ROW and index and _used(rows[index - 1]) == _used(cells):
+            above = rows[index - 1]
+            if above[0].startswith("#") and any(map(is_number, above)):
+                break
+            index, kind = index - 1, Line.ROW if any(map(is_number, above)) else Line.HEADER
+        return index, kind
+    return None
+
+
+def open_table(path: Path, recognise: Recognise, expected: str, comments: bool = True) -> Table:
+    """Find the separator and the line at which ``recognise`` sees a header or a first row."""
+    batches = text_batches(path)
+    head = next(batches, b"")
+    while head.startswith(b"##", head.rfind(b"\n", 0, -1) + 1) and (more := next(batches, b"")):
+        head += more
+    stream = io.BytesIO(head)
+    numbered = ((raw.decode(), stream.tell()) for raw in stream if not raw.startswith(b"##"))
+    lines = list(islice(((text, end) for text, end in numbered if text.strip(' \t\n,;|"')), _LINES_EXAMINED))
+    if not lines:
+        raise InputError(f"{path} is empty. It should hold {expected}.")
+    for separator in _SEPARATORS:
+        rows = [_split(text.rstrip("\n"), separator) or [""] for text, _ in lines]
+        if found := _find_start(rows, recognise, separator == " "):
+            break
+    else:
+        shown = next((text for text, _ in lines if not text.startswith("#")), lines[0][0]).strip()
+        raise InputError(
+            f"{path} should hold {expected}, but begins {shown[:120]!r}. Check the file and its header."
+        )
+    index, kind = found
+    top = lines[index][1] - len(lines[index][0].encode())
+    header = rows[index] if kind is Line.HEADER else []
+    start = lines[index][1] if header else top
+    body = [row for row in rows[index + bool(header) :] if not (comments and row[0].startswith("#"))]
+    if header and body and all(len(row) == len(header) + 1 and row[0].isdecimal() for row in body):
+        numbers = [int(row[0]) for row in body]
+        if numbers == list(range(1, len(body) + 1)):  # R numbers its rows, and gives that column no name
+            header = ["", *header]
+    width = len(header or body[0])
+    return Table(
+        path,
+        preamble=head[:top].decode().splitlines(),
+        header=header,
+        sample=[(row + [""] * width)[:width] for row in body],
+        separator=separator,
+        comments=comments,
+        _batches=chain([head[start:] or b"\n"], batches),
+        _first_line=head.count(b"\n", 0, start) + 1,
+    )
+
+
+def read_words(path: Path) -> pa.StringArray:
+    """Every word of a list, however it is separated."""
+    gaps = bytes.maketrans(b',"', b"  ")
+    texts = strings([batch.translate(gaps).strip() for batch in text_batches(path)])
+    return pc.utf8_split_whitespace(texts).flatten()
+
+
+def choose_columns(table: Table, choices: Iterable[str]) -> list[int]:
+    """Columns from lists of names, numbers and ranges of either."""
+    found = []
+    for choice in choices:
+        for part in [choice] if choice in table.header else filter(None, map(str.strip, choice.split(","))):
+            first, dash, last = part.partition("-")
+            if dash and part not in table.header:
+                found += range(table.column(first), table.column(last) + 1) or [table.column(part)]
+            else:
+                found.append(table.column(part))
+    return list(dict.fromkeys(found))

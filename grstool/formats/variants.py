@@ -1,0 +1,143 @@
+"""Give variants from any file the same integer keys: chromosome, trimmed position and alleles."""
+
+import re
+import zlib
+from functools import lru_cache
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, Strings, as_numpy, ragged_range, string_buffers, strings
+from grstool.core.types import MT, PAR, Variants, X, Y
+from grstool.kernels import keys
+
+_NAMED = {"X": X, "Y": Y, "XY": PAR, "PAR1": PAR, "PAR2": PAR, "M": MT, "MT": MT, "NC_012920": MT}
+_NO_CHROMOSOME = ("", ".", "0", "NA", "NAN", "NR")
+_ANY_OTHER_ALLELE = ["<NON_REF>", "<*>", "<X>"]
+POSITION_BITS = 32
+
+
+@lru_cache(maxsize=1 << 16)
+def chromosome_code(name: str) -> int:
+    """1 to 26 as in PLINK, 0 for none, and a hash for any other contig."""
+    bare = re.sub(r"^(CHROMOSOME|CHROM|CHR)[_ ]?|\.0+$", "", name.strip().upper())
+    bare = re.sub(r"^NC_0000(\d\d)\.\d+$|^(NC_012920)\.\d+$", lambda found: found[1] or found[2], bare)
+    if bare in _NO_CHROMOSOME:
+        return 0
+    if bare.isdecimal() and int(bare) <= MT:
+        return int(bare)
+    return _NAMED.get(bare) or 1 << 30 | zlib.crc32(bare.encode()) >> 2
+
+
+def chromosome_name(code: int) -> str:
+    return {X: "X", Y: "Y", PAR: "XY", MT: "MT"}.get(code, str(code) if code < X else "other contigs")
+
+
+def site_of(chrom_code: Array, position: Array) -> Array:
+    """The pseudo-autosomal regions share X's positions."""
+    chromosome = np.where(chrom_code == PAR, X, chrom_code).astype(np.int64)
+    return np.where((chrom_code > 0) & (position > 0), chromosome << POSITION_BITS | position, 0)
+
+
+def is_dna(allele_key: Array) -> Array:
+    return (allele_key != 0) & (allele_key & 15 != keys.NOT_DNA)
+
+
+def is_base(allele_key: Array) -> Array:
+    return (allele_key >= 1) & (allele_key <= 4)
+
+
+def make_variants(
+    chrom: Strings,
+    position: Array,
+    ids: Strings,
+    counted: Strings,
+    other: Strings,
+    place: Array,
+    alt_number: Array | None = None,
+    quality: Array | None = None,
+) -> Variants:
+    count = len(position)
+    names = chrom.dictionary_encode()
+    codes = np.array([chromosome_code(name) for name in names.dictionary.to_pylist()], np.int32)
+    chrom_code = codes[as_numpy(names.indices)]
+    alleles, shift = np.empty((count, 4), np.uint32), np.empty(count, np.int32)
+    keys.allele_keys(*string_buffers(counted), *string_buffers(other), alleles, shift)
+    return Variants(
+        place=place,
+        chrom=chrom,
+        position=position,
+        id=ids,
+        counted=counted,
+        other=other,
+        chrom_code=chrom_code,
+        site=site_of(chrom_code, np.where(position > 0, position + shift, 0)),
+        alleles=alleles,
+        alt_number=np.ones(count, np.int16) if alt_number is None else alt_number.astype(np.int16),
+        quality=np.full(count, np.nan, np.float32) if quality is None else quality.astype(np.float32),
+        file=np.zeros(count, np.int32),
+    )
+
+
+def variants_from_rows(rows: list[tuple[str, int, str, str, str]]) -> Variants:
+    """From (chromosome, position, ID, counted allele, other allele), for short lists."""
+    chrom, position, ids, counted, other = zip(*rows) if rows else [()] * 5
+    return make_variants(
+        strings(chrom),
+        np.array(position, np.int64),
+        strings(ids),
+        strings(counted),
+        strings(other),
+        np.arange(1, len(rows) + 1),
+    )
+
+
+def split_alts(
+    chrom: Strings,
+    position: Array,
+    ids: Strings,
+    alts: Strings,
+    ref: Strings,
+    place: Array,
+    quality: Array | None,
+) -> Variants:
+    """One variant for each ALT of each record. An ALT that stands for any other allele becomes empty."""
+    alt_number = None
+    text = string_buffers(alts)[1]
+    if (text == ord(",")).any():
+        lists = pc.split_pattern(alts, ",")
+        record, rank = ragged_range(as_numpy(lists.value_lengths()))
+        chrom, ids, ref, alts = chrom.take(record), ids.take(record), ref.take(record), lists.flatten()
+        position, place, alt_number = position[record], place[record], rank + 1
+        quality = None if quality is None else quality[record]
+    if (text == ord("<")).any():
+        alts = pc.if_else(pc.is_in(alts, strings(_ANY_OTHER_ALLELE)), "", alts)
+    return make_variants(chrom, position, ids, alts, ref, place, alt_number, quality)
+
+
+def id_keys(ids: Strings) -> tuple[Array, Array]:
+    """A key for each ID (a cell may list several, between semicolons), and its row."""
+    offsets, text = string_buffers(ids)
+    room = len(ids) + int(np.count_nonzero(text[offsets[0] : offsets[-1]] == ord(";")))
+    found, owner = np.empty(room, np.int64), np.empty(room, np.int64)
+    count = keys.id_keys(offsets, text, found, owner)
+    return found[:count], owner[:count]
+
+
+class KeyIndex:
+    """A hash index of integer keys. Key 0 means none, and is never found."""
+
+    def __init__(self, values: Array, most: int = 1 << 16) -> None:
+        self._keys, self._most = np.require(values, np.int64, "CW"), most
+        self._head = np.full(1 << len(values).bit_length(), -1, np.int32)
+        self._following = np.empty(len(values), np.int32)
+        keys.chain_keys(self._keys, self._head, self._following)
+
+    def find(self, queries: Array) -> tuple[Array, Array]:
+        """Every (query, row) with equal keys, in order of query."""
+        queries, count = np.require(queries, np.int64, "CW"), len(queries) + 64
+        while True:
+            pairs = np.empty((2, count), np.int64)
+            count = keys.find_keys(self._keys, self._head, self._following, queries, self._most, pairs)
+            if count <= pairs.shape[1]:
+                return pairs[0, :count], pairs[1, :count]

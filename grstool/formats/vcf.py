@@ -1,0 +1,236 @@
+"""VCF text: plain, gzip or bgzip."""
+
+import gzip
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, Strings, as_numpy, strings
+from grstool.core.errors import InputError
+from grstool.core.types import COUNTED, MT, Block, Page, Request, Variants, Y
+from grstool.formats import fields
+from grstool.formats.bgzf import BgzfLines, is_bgzf
+from grstool.formats.files import cut_off, file_size, read_at
+from grstool.formats.info import imputation_quality, info_number, with_reference_blocks
+from grstool.formats.lines import Chunk, GzipLines, Lines, PlainLines, gzip_errors, read_line
+from grstool.formats.samples import make_samples
+from grstool.formats.tabix import find_index
+from grstool.formats.variants import split_alts
+from grstool.kernels import vcf_text
+from grstool.kernels.vcf_text import END, SAMPLES
+
+_CHROM, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, _FORMAT = range(9)
+_NEAR_BYTES = 1 << 20  # wanted lines this close are read in one go
+_COUNT_LINES_BELOW = 256 << 20  # in a larger file, a message names the record and not its line
+_MOST_HEADER_LINES = 5_000_000
+
+
+@dataclass(frozen=True)
+class _Records:
+    chunk: Chunk
+    bounds: Array  # (records, 11): where each fixed field and the samples start, and the line's end
+    place: Array
+
+    @classmethod
+    def split(cls, chunk: Chunk, n_samples: int) -> "_Records":
+        parts, start = [np.empty((0, END + 1), np.int64)], chunk.start
+        while start < chunk.stop:
+            bounds = np.empty((min(1 << 16, 16 + (chunk.stop - start) // n_samples), END + 1), np.int64)
+            count, start = vcf_text.split_records(chunk.text, start, chunk.stop, bounds)
+            parts.append(bounds[:count])
+        bounds = np.concatenate(parts)
+        first = chunk.text[bounds[:, 0]]
+        bounds = bounds[(first != ord("#")) & (first != 0xEF)]  # a header, perhaps behind a byte-order mark
+        return cls(chunk, bounds, chunk.places(bounds[:, 0]))
+
+    def column(self, field: int, rows: Array | slice = slice(None)) -> Strings:
+        starts, offsets = self.bounds[rows, field].copy(), np.zeros(len(self.place[rows]) + 1, np.int32)
+        np.cumsum(self.bounds[rows, field + 1] - 1 - starts, out=offsets[1:])
+        text = np.empty(offsets[-1], np.uint8)
+        vcf_text.gather(self.chunk.text, starts, offsets, text)
+        text[text > 127] = ord("?")  # these fields are ASCII; other bytes must not pass for UTF-8
+        return pa.StringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(text))
+
+
+class VcfSource:
+    streamed = dense = knows_reference = True
+
+    def __init__(
+        self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]
+    ) -> None:
+        self.path, self.files, self.used_index = path, [path], False
+        self._field, self._with_quality, self._warn = field, with_quality, warn
+        self._size = file_size(path)
+        self._open = gzip.open if read_at(path, 0, 2) == b"\x1f\x8b" else open
+        kind = BgzfLines if is_bgzf(path) else PlainLines if self._open is open else GzipLines
+        self._lines: Lines = kind(path)
+        self.declared: list[str] = []
+        self.samples = make_samples(path, strings(self._read_header()))
+
+    def _read_header(self) -> list[str]:
+        with gzip_errors(self.path), self._open(self.path, "rb") as file:
+            for number in range(1, _MOST_HEADER_LINES):
+                raw = read_line(file, self.path)
+                line = raw.decode("utf-8-sig", "replace").strip()
+                if line.startswith("#CHROM\t") and "\ufffd" not in line and "\r" not in line:
+                    return line.split("\t")[9:]
+                if line.startswith("##contig=<ID="):
+                    self.declared.append(line[13:].split(",")[0].rstrip(">"))
+                elif not raw or (line and not line.startswith("##")):
+                    break
+        raise InputError(
+            f"{self.path}, line {number}: no #CHROM line of tab-separated UTF-8 comes before this. "
+            "The file is cut off or is no VCF: check it with bcftools view."
+        )
+
+    def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
+        size = max(request.page_bytes, 48 * len(self.samples))  # several lines, since a chunk's first is cut
+        loaders = None
+        if request.regions is not None and isinstance(self._lines, BgzfLines):
+            index, unfit = find_index(self.path)
+            if unfit:
+                self._warn(f"{unfit} does not fit {self.path}, so the whole file was read. Index it again.")
+            if index:
+                loaders = self._lines.spans(index.ranges(request.regions), size)
+        self.used_index = loaders is not None
+        for load in loaders or self._lines.chunks(request.shard, size):
+            yield partial(self._page, load, request)
+
+    def _error(self, records: _Records, row: int, fault: object) -> InputError:
+        start, end = records.bounds[row, [0, END]]
+        line = records.chunk.text[start:end].tobytes()
+        name = ":".join(line[:200].decode(errors="replace").split()[:2])[:60]
+        where = f"record {name}"
+        if self._size < _COUNT_LINES_BELOW:
+            with gzip_errors(self.path), self._open(self.path, "rb") as file:
+                number = next(n for n, text in enumerate(file, 1) if text.startswith(line))
+            where = f"line {number} ({name})"
+        return InputError(f"{self.path}, {where}: {fault}.")
+
+    def _wrong_count(self, records: _Records, row: int) -> InputError:
+        fault = f"it does not have a tab-separated cell for each of the {len(self.samples):,} people"
+        return self._error(records, row, f"{fault}. The file may be cut off: copy or write it again")
+
+    def _check_unended(self, records: _Records) -> None:
+        """With no final newline, only a whole diploid call shows that the last cell was not cut."""
+        chunk, (start, end) = records.chunk, records.bounds[-1, [SAMPLES, END]]
+        if end == chunk.stop:
+            cells = chunk.text[start:end].tobytes().split(b"\t")
+            calls_only = records.column(_FORMAT)[-1].as_py() == "GT"
+            if len(cells) != len(self.samples) or not calls_only or len(cells[-1]) < 3:
+                raise cut_off(self.path, "its last line has no line end (add one if the line is whole)")
+
+    def _page(self, load: Callable[[], Chunk], request: Request) -> Page:
+        records = _Records.split(load(), len(self.samples))
+        short = records.bounds[:, END] - records.bounds[:, SAMPLES] < 2 * len(self.samples) - 1
+        if short.any():
+            raise self._wrong_count(records, int(short.argmax()))
+        if len(short):
+            self._check_unended(records)
+        text = records.column(_POS)
+        digits = np.diff(records.bounds[:, [_POS, _ID]])[:, 0] - 1
+        whole = as_numpy(pc.ascii_is_decimal(text)) & (digits < 11)
+        if not whole.all() or (position := as_numpy(text.cast(pa.int64()))).max(initial=0) >> 32:
+            row = whole.argmin() if not whole.all() else position.argmax()
+            raise self._error(
+                records, int(row), "its position is no whole number below 2^32. Mend the record"
+            )
+        quality = imputation_quality(records.column(_INFO)) if self._with_quality else None
+        chrom, ids, alts, ref = (records.column(field) for field in (_CHROM, _ID, _ALT, _REF))
+        variants = split_alts(chrom, position, ids, alts, ref, records.place, quality)
+        no_alt = np.flatnonzero((variants.alleles[:, COUNTED] == 0) & (variants.alt_number == 1))
+        if len(no_alt):
+            end = np.zeros(len(variants))
+            end[no_alt] = info_number(
+                records.column(_INFO, records.place.searchsorted(variants.place[no_alt])), "END"
+            )
+            variants = with_reference_blocks(variants, end, request)
+        return Page(variants, partial(self._decode, records), records.chunk.done)
+
+    def _field_of(self, records: _Records, row: int, number: int, room: int) -> tuple[Array, Array]:
+        out = np.full((room, len(self.samples)), vcf_text.ABSENT, np.float32)
+        slash, cells = np.zeros(len(self.samples), bool), np.empty(len(self.samples) + 80, np.int64)
+        start, end = records.bounds[row, SAMPLES:]
+        status, sample = vcf_text.parse_field(records.chunk.text, start, end, number, cells, out, slash)
+        if status == vcf_text.WRONG_COUNT:
+            raise self._wrong_count(records, row)
+        if status == vcf_text.UNCOMMON:
+            raise self._error(records, row, fields.TOO_MANY_COPIES)
+        if status == vcf_text.BAD_VALUE:
+            raise self._error(
+                records, row, f"the cell of person {sample + 1} is malformed. Mend or remove the record"
+            )
+        return out, slash
+
+    def _decode_uncommon(self, records: _Records, row: int, layout: str, *allele: int) -> tuple[Array, Array]:
+        names, (alt, n_alts, chrom_code) = layout.split(":"), allele
+        room = {"GT": 2, "DS": n_alts, "HDS": 2 * n_alts, "GP": (n_alts + 1) * (n_alts + 2) // 2}
+
+        def field(name: str) -> Array:
+            return self._field_of(records, row, names.index(name), room[name])[0]
+
+        try:
+            return fields.record_dosage(field, names, self._field, alt, n_alts, chrom_code)
+        except fields.RecordError as fault:
+            raise self._error(records, row, fault) from None
+
+    def _common_shape(self, layout: str) -> tuple[int, int, int]:
+        """Whether GT comes first, DS's field or -1, and the most ALTs that the quick kernel takes."""
+        names = layout.split(":")
+        try:
+            chosen = fields.choose_field(names, self._field)
+        except fields.RecordError:
+            return 0, -1, 0
+        if "GT" in names[1:] or chosen not in ("GT", "DS"):
+            return 0, -1, 0
+        return (1, -1, 9) if chosen == "GT" else (names[0] == "GT", names.index("DS"), 1)
+
+    def _decode(self, records: _Records, variants: Variants) -> Block:
+        rows, n_samples = records.place.searchsorted(variants.place), len(self.samples)
+        layouts = records.column(_FORMAT, rows).dictionary_encode()
+        shapes = np.array([self._common_shape(layout) for layout in layouts.dictionary.to_pylist()], np.int64)
+        shapes = shapes.reshape(-1, 3)[as_numpy(layouts.indices)]
+        n_alts = as_numpy(pc.count_substring(records.column(_ALT, rows), ",")) + 1
+        jobs = np.column_stack([records.bounds[rows, SAMPLES:], variants.alt_number, n_alts, shapes[:, :2]])
+        uncommon = (n_alts > shapes[:, 2]) | (variants.chrom_code == Y) | (variants.chrom_code == MT)
+        status = np.where(uncommon, vcf_text.UNCOMMON, vcf_text.PARSED)
+        out, haploid = np.empty((len(rows), n_samples), np.float32), None
+        vcf_text.parse_common(records.chunk.text, jobs, np.empty(n_samples + 80, np.int64), out, status)
+        for job in np.flatnonzero(status):
+            allele = jobs[job, 2], jobs[job, 3], variants.chrom_code[job]
+            out[job], single = self._decode_uncommon(records, rows[job], layouts[job].as_py(), *allele)
+            if single.any():
+                haploid = np.zeros(out.shape, bool) if haploid is None else haploid
+                haploid[job] = single
+        return Block(out, n_samples, haploid)
+
+    def _revisit(self, variants: Variants) -> Iterator[tuple[_Records, Variants]]:
+        gaps = self._lines.distance(variants.place)
+        far = (gaps > _NEAR_BYTES) | (np.diff(np.cumsum(gaps) // (16 * _NEAR_BYTES), prepend=0) > 0)
+        edges = [0, *(np.flatnonzero(far) + 1).tolist(), len(variants)]
+        for first, stop in zip(edges, edges[1:]):
+            chunk = self._lines.between(int(variants.place[first]), int(variants.place[stop - 1]))
+            yield _Records.split(chunk, len(self.samples)), variants[first:stop]
+
+    def read(self, variants: Variants) -> Block:
+        return Block.stack([self._decode(records, some) for records, some in self._revisit(variants)])
+
+    def haplotypes(self, variants: Variants) -> Array | None:
+        found = []
+        for records, some in self._revisit(variants):
+            rows = records.place.searchsorted(some.place)
+            for row, layout, alt in zip(rows, records.column(_FORMAT, rows).to_pylist(), some.alt_number):
+                copies = (
+                    fields.phased_copies(*self._field_of(records, row, 0, 2), alt)
+                    if layout[:2] == "GT"
+                    else None
+                )
+                if copies is None:
+                    return None
+                found.append(copies)
+        return np.stack(found)

@@ -1,0 +1,1 @@
+"""Hot loops, compiled by numba. Arrays in, arrays out; the caller allocates."""

@@ -1,0 +1,63 @@
+"""Counts and sums on float32 dosages, where NaN is a missing call."""
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.kernels.jit import kernel, summing_kernel
+
+_TILE = 1024
+
+
+@summing_kernel
+def count_dense(dosage: Array, kept: Array, alleles: Array, called: Array) -> None:
+    """Each variant's summed dosage and calls, over the samples whose ``kept`` is true."""
+    for variant in range(dosage.shape[0]):
+        row = dosage[variant]
+        total, count = 0.0, 0
+        for sample in range(row.size):
+            use = kept[sample] & (row[sample] == row[sample])
+            total += np.float64(row[sample]) if use else 0.0
+            count += use
+        alleles[variant], called[variant] = total, count
+
+
+@kernel
+def add_dense(
+    dosage: Array, scale: Array, rows: Array, values: Array, group_start: Array, first: int, totals: Array
+) -> None:
+    """Add terms to ``totals`` (columns, 2, samples), for the samples from ``first`` on.
+
+    ``values`` (terms, 4, 2) is a term's worth at dosage 0, 1, 2 and missing, beside the mark that a missing
+    call leaves. Dosages in between are interpolated. ``scale``, unless empty, multiplies each call's worth.
+    """
+    for tile in range(0, totals.shape[2], _TILE):
+        size = min(_TILE, totals.shape[2] - tile)
+        for column in range(totals.shape[0]):
+            sums, marks = totals[column, 0, tile:], totals[column, 1, tile:]
+            for term in range(group_start[column], group_start[column + 1]):
+                row = dosage[rows[term], first + tile :]
+                none, fill, mark = values[term, 0, 0], values[term, 3, 0], values[term, 3, 1]
+                slope = values[term, 1, 0] - none
+                bend = values[term, 2, 0] - values[term, 1, 0] - slope
+                for sample in range(size):
+                    count = np.float64(row[sample])
+                    called = count == count
+                    worth = (
+                        none + slope * count + bend * (count - 1.0 if count > 1.0 else 0.0)
+                        if called
+                        else fill
+                    )
+                    left = 0.0 if called else mark
+                    if scale.size:
+                        factor = scale[rows[term], first + tile + sample]
+                        worth, left = worth * factor, left if factor else 0.0
+                    sums[sample] += worth
+                    marks[sample] += left
+
+
+@kernel
+def negatives_to_missing(dosage: Array) -> None:
+    for variant in range(dosage.shape[0]):
+        row = dosage[variant]
+        for sample in range(row.size):
+            row[sample] = row[sample] if row[sample] >= 0 else np.float32(np.nan)

@@ -1,0 +1,101 @@
+"""Integer keys for alleles and IDs, and a hash join on keys. Text comes as Arrow offsets and bytes."""
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.kernels.jit import helper, kernel
+
+# A, C, G and T are 1 to 4, so that 5 - key is the complement. Longer keys end in one of these two tags.
+DNA, NOT_DNA = 8, 9
+_PRIME, _MIXER = np.uint64(0x100000001B3), np.uint64(0x9E3779B97F4A7C15)
+_SEED = np.uint64(0xCBF29CE484222325)
+_BASES = np.zeros(256, np.uint8)
+_BASES[list(b"ACGTacgt")] = [1, 2, 3, 4] * 2
+_UPPER = np.frombuffer(bytes(range(256)).upper(), np.uint8)
+_DOT, _ZERO, _SEMICOLON = b".0;"
+
+
+@helper
+def _hash(text: Array, start: int, stop: int) -> np.uint64:
+    code = _SEED
+    for at in range(start, stop):
+        code = (code ^ np.uint64(_UPPER[text[at]])) * _PRIME
+    return code * _MIXER
+
+
+@helper
+def _allele_key(text: Array, start: int, stop: int) -> int:
+    if stop - start == 1 and _BASES[text[start]]:
+        return _BASES[text[start]]
+    if stop == start or (stop - start == 1 and (text[start] == _DOT or text[start] == _ZERO)):
+        return 0
+    tag = DNA
+    for at in range(start, stop):
+        if not _BASES[text[at]]:
+            tag = NOT_DNA
+    return np.int64(_hash(text, start, stop) >> np.uint64(36)) << 4 | tag
+
+
+@kernel
+def allele_keys(
+    offsets: Array, text: Array, other_offsets: Array, other: Array, keys: Array, shift: Array
+) -> None:
+    """Keys of each allele pair, trimmed then as written, and the bases trimmed from its left."""
+    for row in range(shift.size):
+        a, a_stop = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        b, b_stop = np.int64(other_offsets[row]), np.int64(other_offsets[row + 1])
+        keys[row, 0] = keys[row, 2] = _allele_key(text, a, a_stop)
+        keys[row, 1] = keys[row, 3] = _allele_key(other, b, b_stop)
+        if keys[row, 0] & 15 == DNA and keys[row, 1] & 15 == DNA:
+            while min(a_stop - a, b_stop - b) > 1 and _BASES[text[a_stop - 1]] == _BASES[other[b_stop - 1]]:
+                a_stop, b_stop = a_stop - 1, b_stop - 1
+            while min(a_stop - a, b_stop - b) > 1 and _BASES[text[a]] == _BASES[other[b]]:
+                a, b = a + 1, b + 1
+            keys[row, 0], keys[row, 1] = _allele_key(text, a, a_stop), _allele_key(other, b, b_stop)
+        shift[row] = a - offsets[row]
+
+
+@kernel
+def id_keys(offsets: Array, text: Array, keys: Array, owner: Array) -> int:
+    """A key for each ID between semicolons, whatever its case, and its row. Returns how many."""
+    count = 0
+    for row in range(offsets.size - 1):
+        start, stop = np.int64(offsets[row]), np.int64(offsets[row + 1])
+        while start < stop:
+            end = start
+            while end < stop and text[end] != _SEMICOLON:
+                end += 1
+            if end - start > 1 or (end > start and text[start] != _DOT):
+                keys[count], owner[count] = _hash(text, start, end), row
+                count += 1
+            start = end + 1
+    return count
+
+
+@helper
+def _bucket(key: int, n_buckets: int) -> np.uint64:
+    return ((np.uint64(key) * _MIXER) >> np.uint64(32)) & np.uint64(n_buckets - 1)
+
+
+@kernel
+def chain_keys(keys: Array, head: Array, following: Array) -> None:
+    """Chain the non-zero keys by bucket, earliest first. ``head`` starts as -1; its size is a power of two."""
+    for row in range(keys.size - 1, -1, -1):
+        if keys[row]:
+            bucket = _bucket(keys[row], head.size)
+            following[row], head[bucket] = head[bucket], row
+
+
+@kernel
+def find_keys(keys: Array, head: Array, following: Array, queries: Array, most: int, pairs: Array) -> int:
+    """Write (query, row) for equal keys, at most ``most`` a query, while ``pairs`` has room. Returns how many."""
+    count = 0
+    for query in range(queries.size):
+        row, stop = head[_bucket(queries[query], head.size)], count + most
+        while row >= 0 and count < stop:
+            if keys[row] == queries[query]:
+                if count < pairs.shape[1]:
+                    pairs[0, count], pairs[1, count] = query, row
+                count += 1
+            row = following[row]
+    return count

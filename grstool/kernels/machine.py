@@ -1,0 +1,101 @@
+"""Machine operations that numba lacks. LLVM lowers them for any little-endian CPU."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+TABLES_A_PASS = 8
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any, items: int) -> Any:
+    """A pointer to ``items`` items of a contiguous array, checked when numba's bounds checks are on."""
+    view = context.make_array(array_type)(context, builder, array)
+    if config.BOUNDSCHECK:
+        for edge in (index, builder.add(index, _I64(items - 1))):
+            cgutils.do_boundscheck(context, builder, edge, view.nitems)
+    return builder.bitcast(builder.gep(view.data, [index]), to.as_pointer())
+
+
+@intrinsic
+def popcount(typing: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    """64 for a word of zeros."""
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(
+        args[0], cgutils.false_bit
+    )
+
+
+@intrinsic
+def load_word(typing: Any, text: Any, start: Any) -> Any:
+    """Eight bytes from any offset."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, text, args[0], args[1], _I64, 8), align=1)
+
+    return types.uint64(text, types.int64), emit
+
+
+@intrinsic
+def byte_mask(typing: Any, text: Any, start: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from ``start`` that equals ``byte``."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        loaded = builder.load(_pointer(context, builder, text, args[0], args[1], vector, 64), align=1)
+        one = builder.insert_element(vector(None), args[2], _I32(0))
+        spread = builder.shuffle_vector(one, one, ir.VectorType(_I32, 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", loaded, spread), _I64)
+
+    return types.uint64(text, types.int64, types.uint8), emit
+
+
+@intrinsic
+def add_lanes(
+    typing: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any, lanes: Any
+) -> Any:
+    """``out[at:] = left[left_at:] + right[right_at:]`` for as many float64 as the tuple ``lanes`` is long."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), len(lanes))
+        to, a, b = (
+            _pointer(context, builder, signature.args[i], args[i], args[i + 1], vector, len(lanes))
+            for i in (0, 2, 4)
+        )
+        builder.store(builder.fadd(builder.load(a, align=8), builder.load(b, align=8)), to, align=8)
+
+    return types.void(out, types.int64, left, types.int64, right, types.int64, lanes), emit
+
+
+@intrinsic
+def add_lookups(
+    typing: Any, totals: Any, at: Any, tables: Any, size: Any, woven: Any, start: Any, step: Any, lanes: Any
+) -> Any:
+    """Add to ``totals[at:]`` entry ``woven[start + t * step]`` of each table t, which has ``size`` entries."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        width = len(lanes)
+        vector = ir.VectorType(ir.DoubleType(), width)
+        found = []
+        for table in range(TABLES_A_PASS):
+            where = builder.add(args[5], builder.mul(args[6], _I64(table)))
+            byte = builder.load(_pointer(context, builder, woven, args[4], where, ir.IntType(8), 1))
+            entry = builder.add(builder.zext(byte, _I64), builder.mul(args[3], _I64(table)))
+            first = builder.mul(entry, _I64(width))
+            found.append(
+                builder.load(_pointer(context, builder, tables, args[2], first, vector, width), align=8)
+            )
+        total = _pointer(context, builder, totals, args[0], args[1], vector, width)
+        running = builder.load(total, align=8)
+        for entry in found:
+            running = builder.fadd(running, entry)
+        builder.store(running, total, align=8)
+
+    return types.void(totals, types.int64, tables, types.int64, woven, types.int64, types.int64, lanes), emit

@@ -1,0 +1,185 @@
+"""Counts and sums on 2-bit .bed codes, without unpacking them.
+
+Code 0 is two counted alleles, 1 is missing, 2 is one and 3 is none; a byte's first sample is in its low bits.
+"""
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.kernels.jit import helper, kernel
+from grstool.kernels.machine import TABLES_A_PASS, add_lanes, add_lookups, load_word, popcount, trailing_zeros
+
+TILE = 256  # bytes of each row woven at a time
+WOVEN_BYTES = TABLES_A_PASS * 4 * TILE
+TABLE_FLOATS = TABLES_A_PASS * 512
+_LOW_BITS = np.uint64(0x5555555555555555)
+_ONE = np.uint64(1)
+
+
+@helper
+def _word_at(row: Array, start: int) -> np.uint64:
+    """Up to eight bytes, with zeros past the end of the row."""
+    if start + 8 <= row.size:
+        return load_word(row, start)
+    word = np.uint64(0)
+    for byte in range(start, row.size):
+        word |= np.uint64(row[byte]) << np.uint64(8 * (byte - start))
+    return word
+
+
+@helper
+def _count_word(word: np.uint64, kept: np.uint64) -> tuple[int, int, int]:
+    low, high = word & kept, (word >> _ONE) & kept
+    return popcount(low), popcount(high), popcount(low & high)
+
+
+@kernel
+def count_packed(packed: Array, kept: Array, n_kept: int, alleles: Array, called: Array) -> None:
+    """Each variant's counted alleles and calls. ``kept`` has the low bit of each counted sample's code set."""
+    whole = packed.shape[1] // 8
+    for variant in range(packed.shape[0]):
+        row = packed[variant]
+        low, high, both = _count_word(_word_at(row, 8 * whole), kept[whole])
+        for word in range(whole):
+            more_low, more_high, more_both = _count_word(load_word(row, 8 * word), kept[word])
+            low, high, both = low + more_low, high + more_high, both + more_both
+        called[variant] = n_kept - (low - both)
+        alleles[variant] = 2 * called[variant] - high - both
+
+
+@helper
+def _build_table(
+    table: Array, values: Array, first: int, stop: int, depth: int, lanes: tuple[int, ...]
+) -> None:
+    """The summed values of ``depth`` terms for every combination of their codes."""
+    width = len(lanes)
+    for lane in range(width):
+        table[lane] = 0.0
+    size = 1
+    for term in range(first, first + depth):
+        for code in range(3, -1, -1):
+            dosage = (0x0132 >> (4 * code)) & 3
+            at = (min(term, stop - 1) * 4 + dosage) * width
+            if term < stop:  # past the last term, only code 0 is ever looked up
+                for entry in range(size):
+                    add_lanes(table, (code * size + entry) * width, table, entry * width, values, at, lanes)
+        size *= 4
+
+
+@helper
+def _weave(packed: Array, rows: Array, first: int, count: int, start: int, size: int, woven: Array) -> None:
+    """Join up to four variants' codes into one byte a sample; the four samples of a byte go to four runs."""
+    last = rows.size - 1
+    a, b = packed[rows[min(first, last)], start:], packed[rows[min(first + 1, last)], start:]
+    c, d = packed[rows[min(first + 2, last)], start:], packed[rows[min(first + 3, last)], start:]
+    real = (1 << (2 * max(count, 0))) - 1
+    for byte in range(size):
+        even_ab = (a[byte] & 0x33) | ((b[byte] & 0x33) << 2)
+        odd_ab = ((a[byte] >> 2) & 0x33) | (b[byte] & 0xCC)
+        even_cd = (c[byte] & 0x33) | ((d[byte] & 0x33) << 2)
+        odd_cd = ((c[byte] >> 2) & 0x33) | (d[byte] & 0xCC)
+        woven[byte] = ((even_ab & 0x0F) | (even_cd << 4)) & real
+        woven[TILE + byte] = ((odd_ab & 0x0F) | (odd_cd << 4)) & real
+        woven[2 * TILE + byte] = ((even_ab >> 4) | (even_cd & 0xF0)) & real
+        woven[3 * TILE + byte] = ((odd_ab >> 4) | (odd_cd & 0xF0)) & real
+
+
+@kernel
+def add_packed(
+    packed: Array,
+    rows: Array,
+    values: Array,
+    group_start: Array,
+    first_byte: int,
+    totals: Array,
+    tables: Array,
+    woven: Array,
+    lanes: tuple[int, ...],
+) -> None:
+    """Add terms to ``totals`` (groups, samples, lanes), for the samples from ``4 * first_byte`` on.
+
+    A term reads its row of ``packed``. ``values``, flat (terms, 4, lanes), is its worth at dosage 0, 1, 2
+    and missing, so swaps, dominance and fills need no branch here. Several terms share one table lookup:
+    four, or three where entries are wide, so that a pass's tables stay in the first-level cache.
+    """
+    width = len(lanes)
+    depth = 4 if width <= 2 else 3
+    entries = 4**depth
+    n_bytes = totals.shape[1] // 4
+    for group in range(totals.shape[0]):
+        stop, total = group_start[group + 1], totals[group]
+        for term in range(group_start[group], stop, depth * TABLES_A_PASS):
+            for table in range(TABLES_A_PASS):
+                _build_table(
+                    tables[table * entries * width :], values, term + table * depth, stop, depth, lanes
+                )
+            for tile in range(0, n_bytes, TILE):
+                size = min(TILE, n_bytes - tile)
+                for table in range(TABLES_A_PASS):
+                    first = term + table * depth
+                    count = min(depth, stop - first)
+                    _weave(packed, rows, first, count, first_byte + tile, size, woven[table * 4 * TILE :])
+                for byte in range(size):
+                    for sample in range(4):
+                        at = (4 * (tile + byte) + sample) * width
+                        add_lookups(total, at, tables, entries, woven, sample * TILE + byte, 4 * TILE, lanes)
+
+
+@kernel
+def add_missing(packed: Array, marks: Array, first_byte: int, totals: Array, lanes: tuple[int, ...]) -> None:
+    """Add a variant's ``marks`` (variants, columns) to ``totals`` (samples, columns) where it has no call."""
+    n_bytes, n_columns = totals.shape[0] // 4, marks.shape[1]
+    for tile in range(0, n_bytes, TILE):
+        for variant in range(packed.shape[0]):
+            row = packed[variant, first_byte : first_byte + n_bytes]
+            for start in range(tile, min(tile + TILE, n_bytes), 16):
+                # Two words share one mask, which halves the branches that cannot be predicted.
+                near, far = _word_at(row, start), _word_at(row, start + 8)
+                missing = (near & ~(near >> _ONE) & _LOW_BITS) | ((far << _ONE) & ~far & ~_LOW_BITS)
+                while missing:
+                    bit = trailing_zeros(missing)
+                    at = (4 * start + (bit >> 1) + 32 * (bit & 1)) * n_columns
+                    for column in range(0, n_columns, len(lanes)):
+                        add_lanes(
+                            totals,
+                            at + column,
+                            totals,
+                            at + column,
+                            marks,
+                            variant * n_columns + column,
+                            lanes,
+                        )
+                    missing &= missing - _ONE
+
+
+@kernel
+def pack_calls(calls: Array, packed: Array) -> None:
+    """Pack int8 counts (variants, samples), negative for missing. Padding is code 0."""
+    whole = calls.shape[1] // 4
+    for variant in range(calls.shape[0]):
+        row, out = calls[variant], packed[variant]
+        fours = row[: 4 * whole].view(np.uint32)
+        for byte in range(whole):
+            four = fours[byte]
+            missing = np.uint32((four >> 7) & 0x01010101)
+            high = np.uint32(~(four >> 1) & ~missing & 0x01010101)
+            low = np.uint32((~(four | (four >> 1)) & 0x01010101) | missing)
+            out[byte] = np.uint32((low | (high << 1)) * 0x01041040) >> 24
+        if whole < out.size:
+            out[whole] = 0
+            for sample in range(4 * whole, row.size):
+                code = 1 if row[sample] < 0 else (0x023 >> (4 * row[sample])) & 3
+                out[whole] |= code << (2 * (sample & 3))
+
+
+@kernel
+def select_packed(packed: Array, samples: Array, out: Array) -> None:
+    """The codes of the given samples, whose number is a multiple of 4, packed again."""
+    for variant in range(packed.shape[0]):
+        row = packed[variant]
+        for byte in range(out.shape[1]):
+            codes = 0
+            for place in range(4):
+                sample = samples[4 * byte + place]
+                codes |= ((row[sample >> 2] >> (2 * (sample & 3))) & 3) << (2 * place)
+            out[variant, byte] = codes
