@@ -56,6 +56,16 @@ def is_repeated(keys: Array) -> Array:
     return np.isin(keys, again)
 
 
+def mixed(*columns: Array) -> Array:
+    """One odd 64-bit key for each row of some integer columns."""
+    key = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        key += column.astype(np.uint64)
+        key *= np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    return (key | np.uint64(1)).view(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Columns:
     """A dataclass whose fields are NumPy or Arrow arrays of one length."""

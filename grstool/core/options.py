@@ -5,15 +5,21 @@ import types
 import typing
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from grstool.core.errors import UsageError
 
 
 def option(
-    default: Any, text: str, metavar: str | None = None, low: float | None = None, high: float | None = None
+    default: Any,
+    text: str,
+    metavar: str | None = None,
+    low: float | None = None,
+    high: float | None = None,
+    argument: bool = False,
 ) -> Any:
-    return field(default=default, metadata={"help": text, "metavar": metavar, "low": low, "high": high})
+    metadata = {"help": text, "metavar": metavar, "low": low, "high": high, "argument": argument}
+    return field(default=default, metadata=metadata)
 
 
 def flag_of(name: str) -> str:
@@ -48,10 +54,23 @@ class Settings:
                 raise UsageError(f"{flag} must be one of {', '.join(typing.get_args(kind))}.")
             low, high = setting.metadata["low"], setting.metadata["high"]
             if (low is not None and not value >= low) or (high is not None and not value <= high):
-                raise UsageError(
-                    f"{flag} must be {f'at least {low}' if high is None else f'from {low} to {high}'}."
-                )
+                raise UsageError(f"{flag} must be {f'at least {low}' if high is None else f'from {low} to {high}'}.")
             object.__setattr__(self, setting.name, value)
+
+    @classmethod
+    def within(cls, settings: "Settings") -> Self:
+        """This group's share of a command's settings."""
+        return cls(**{setting.name: getattr(settings, setting.name) for setting in fields(cls)})
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON would hold them."""
+        values = ((setting.name, getattr(self, setting.name)) for setting in fields(self))
+        return {name: str(value) if isinstance(value, Path) else value for name, value in values}
+
+    def paths(self) -> list[Path]:
+        """The existing files that any setting names."""
+        values = [value if isinstance(value, list | tuple) else [value] for value in self.as_dict().values()]
+        return [Path(name) for names in values for name in names if isinstance(name, str) and os.path.isfile(name)]
 
     def given(self, *names: str) -> list[str]:
         """The flags, among these settings, that are not at their defaults."""

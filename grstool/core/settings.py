@@ -33,9 +33,7 @@ class Filters(Genotypes):
     extract: Many = option((), "Keep only the variant IDs listed.", "FILE")
     exclude: Many = option((), "Leave out the variant IDs listed.", "FILE")
     chr: Many = option((), "Keep only these chromosomes, as in 1-22,X.", "LIST")
-    min_info: float | None = option(
-        None, "Treat variants with a lower R2, DR2 or INFO as absent.", "R2", 0, 1
-    )
+    min_info: float | None = option(None, "Treat variants with a lower R2, DR2 or INFO as absent.", "R2", 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +57,7 @@ class ScoreChoice(WeightColumns):
 
     weights: Many = option((), "Weights file, or a folder of them. Repeats.", "FILE")
     pairs: Path | None = option(None, "Pair terms for the weights file.", "FILE")
-    model: Many = option(
-        (), "A .model file, a diplotype score's .toml, or t1d67, t1d30, t1d10, cd42.", "NAME"
-    )
+    model: Many = option((), "A .model file, a diplotype score's .toml, or t1d67, t1d30, t1d10, cd42.", "NAME")
     edition: str | None = option(None, "Another edition of a diplotype score; see model show.", "NAME")
 
 
@@ -69,16 +65,12 @@ class ScoreChoice(WeightColumns):
 class Matching(Settings):
     """Matching"""
 
-    match: Literal["auto", "position", "id"] = option(
-        "auto", "auto tries position and alleles, then ID and alleles."
-    )
+    match: Literal["auto", "position", "id"] = option("auto", "auto tries position and alleles, then ID and alleles.")
     ambiguous: Literal["auto", "keep", "drop", "frequency"] = option(
         "auto",
         "A/T and C/G SNPs. auto keeps them unless other SNPs show strand flips, then goes by frequency.",
     )
-    min_overlap: float = option(
-        0.75, "Refuse a score with less of its rows or weight matched.", "SHARE", 0, 1
-    )
+    min_overlap: float = option(0.75, "Refuse a score with less of its rows or weight matched.", "SHARE", 0, 1)
     absent_as_ref: bool = option(False, "Read sites that a variant-only VCF lacks as homozygous REF.")
     fasta: Path | None = option(None, "The reference genome, to say which allele is REF.", "FILE")
 
@@ -87,9 +79,7 @@ class Matching(Settings):
 class Filling(Matching):
     """Missing calls"""
 
-    fill: Literal["auto", "cohort"] = option(
-        "auto", "auto takes frequencies from the score, else the cohort."
-    )
+    fill: Literal["auto", "cohort"] = option("auto", "auto takes frequencies from the score, else the cohort.")
     read_freq: Path | None = option(None, "Frequencies to fill with, as plink --freq writes them.", "FILE")
     max_filled: float = option(0.5, "A person with more of the weight filled gets NA.", "SHARE", 0, 1)
 
@@ -125,9 +115,7 @@ class Running(Settings):
     """Running"""
 
     out: str | None = option(None, "Prefix of the outputs; - sends the main table to stdout.", "PREFIX")
-    threads: int | None = option(
-        None, "Default: the CPUs that this process may use, at most 8.", "N", 1, 1024
-    )
+    threads: int | None = option(None, "Default: the CPUs that this process may use, at most 8.", "N", 1, 1024)
     memory: int | None = option(None, "Default: the limits in force.", "MB", 16)
     seed: int = option(0, "Seed for all that is random.", "N", 0)
     quiet: bool = option(False, "Show only warnings and errors.")

@@ -67,9 +67,7 @@ class Block:
             return blocks[0]
         haploid = None
         if any(block.haploid is not None for block in blocks):
-            haploid = np.vstack(
-                [np.zeros(b.data.shape, bool) if b.haploid is None else b.haploid for b in blocks]
-            )
+            haploid = np.vstack([np.zeros(b.data.shape, bool) if b.haploid is None else b.haploid for b in blocks])
         return Block(np.vstack([block.data for block in blocks]), blocks[0].n_samples, haploid)
 
 
@@ -81,12 +79,15 @@ class Shard(NamedTuple):
         return size * (self.number - 1) // self.total, size * self.number // self.total
 
 
+WHOLE = Shard()
+
+
 class Request(NamedTuple):
     """What a pass over a file wants. A reader may give more."""
 
     sites: Callable[[], Array] | None = None  # sorted; reference blocks are reported at these
     regions: Array | None = None  # (regions, 2) first and last site, if nothing else is wanted
-    shard: Shard = Shard()
+    shard: Shard = WHOLE
     page_bytes: int = 16 << 20
 
 
@@ -105,9 +106,10 @@ class Source(Protocol):
     files: list[Path]  # everything that it reads
     samples: Samples
     streamed: bool  # listing its variants costs as much as reading their genotypes
+    sequential: bool  # it can go back to a variant only by starting again
     dense: bool  # its blocks are float32; known once its pages are listed
     knows_reference: bool  # the other allele is the genome's REF
-    declared: list[str]  # chromosomes that its header names
+    declared: list[str]  # chromosomes that its header names, or its index if that was used
     used_index: bool  # the last pass saw only the requested regions
 
     def pages(self, request: Request) -> Iterator[Callable[[], Page]]:

@@ -17,7 +17,7 @@ EFFECT_IS_REF, OTHER_IS_REF = 1, 2
 
 
 class Fate(IntEnum):
-    """The order matters: scored, then filled in, then left out, then not counted at all."""
+    """In order: scored, filled in, left out, not counted at all. Model files store these numbers."""
 
     MATCHED = 0
     MATCHED_BY_ID = 1
@@ -27,14 +27,16 @@ class Fate(IntEnum):
     ABSENT = 5
     OTHER_ALLELES = 6
     LOW_QUALITY = 7
-    REF_UNKNOWN = 8
-    AMBIGUOUS_STRAND = 9
-    SEVERAL_FIT = 10
-    CONFLICT = 11
-    UNSCORABLE = 12
-    REPEAT = 13
-    FILTERED = 14
-    ZERO_WEIGHT = 15
+    ABSENT_WHEN_FROZEN = 8
+    STRAND_UNKNOWN = 9
+    REF_UNKNOWN = 10
+    AMBIGUOUS_STRAND = 11
+    SEVERAL_FIT = 12
+    CONFLICT = 13
+    UNSCORABLE = 14
+    REPEAT = 15
+    FILTERED = 16
+    ZERO_WEIGHT = 17
 
 
 def is_read(fate: Array) -> Array:
@@ -74,7 +76,7 @@ class Score:
     notes: tuple[str, ...] = ()
     role: int = Role.SCORE
     part: str = ""  # its --q-score-range label
-    offset: float = 0.0
+    whole: int = 0  # how many columns back lies the score of which this is a part
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,9 +184,5 @@ class Weights:
         if same_scores:
             total = sum(part.scores[0].n_rows for part in parts)
             scores = [replace(score, n_rows=total) for score in parts[0].scores]
-        values, curves = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "curves")
-        )
-        return cls(
-            Variants.concat(variants), Rows.concat(rows), values, scores, paths, curves, products, remarks
-        )
+        values, curves = (np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "curves"))
+        return cls(Variants.concat(variants), Rows.concat(rows), values, scores, paths, curves, products, remarks)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from grstool.core.errors import InputError
@@ -57,6 +57,9 @@ class Work:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def alone_if(self, sequential: bool) -> "Work":
+        return replace(self, threads=1) if sequential else self
 
     def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         for done, item in enumerate(items, 1):

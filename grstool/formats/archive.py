@@ -7,7 +7,7 @@ import dataclasses
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,13 +37,13 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         }
     if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
         names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-        return {"$type": type(value).__name__} | {
-            name: _encode(getattr(value, name), arrays) for name in names
-        }
+        return {"$type": type(value).__name__} | {name: _encode(getattr(value, name), arrays) for name in names}
     if isinstance(value, dict):
         return {"$dict": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
         return [_encode(item, arrays) for item in value]
+    if isinstance(value, Path):
+        return str(value)
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -91,26 +91,23 @@ def is_archive(path: Path) -> bool:
         return file.read(2) == b"PK"
 
 
-def read_archive(path: Path, kind: str, version: int, types: Iterable[type]) -> Any:
+def read_archive(path: Path, kind: str, version: int, types: Iterable[type], check: Callable[[Any], Any]) -> Any:
+    """What ``check`` makes of the content. Whatever it raises means a damaged file."""
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             unpacked = sum(entry.file_size for entry in archive.infolist())
             limits.check(path, "unpacked bytes", unpacked, min(limits.MODEL_BYTES, usable_memory()))
-            limits.check(
-                path, "bytes of manifest", archive.getinfo(_MANIFEST).file_size, limits.MANIFEST_BYTES
-            )
+            limits.check(path, "bytes of manifest", archive.getinfo(_MANIFEST).file_size, limits.MANIFEST_BYTES)
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != f"grstool {kind}":
-                raise InputError(
-                    f"{path} is a {str(manifest['format'])[:40]} file. Give a grstool {kind} file."
-                )
+                raise InputError(f"{path} is a {str(manifest['format'])[:40]} file. Give a grstool {kind} file.")
             if manifest["version"] > version:
                 raise InputError(
                     f"{path} has format version {manifest['version']}, from a newer grstool; this one reads up to "
                     f"version {version}. Upgrade grstool."
                 )
-            return _decode(manifest["content"], archive, {known.__name__: known for known in types})
+            return check(_decode(manifest["content"], archive, {known.__name__: known for known in types}))
         except (
             *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
             *(LookupError, ValueError, TypeError, AttributeError, RuntimeError, MemoryError, SyntaxError),

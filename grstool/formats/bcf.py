@@ -56,11 +56,9 @@ def _field(record: Any, name: str) -> Array:
 
 
 class BcfSource:
-    streamed = dense = knows_reference = True
+    streamed = sequential = dense = knows_reference = True
 
-    def __init__(
-        self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]) -> None:
         self.path, self.files, self.used_index = path, [path], False
         self._choice, self._with_quality, self._warn = field, with_quality, warn
         if is_bgzf(path):
@@ -77,7 +75,7 @@ class BcfSource:
 
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         try:
-            return cyvcf2.VCF(str(self.path), lazy=True)
+            return cyvcf2.VCF(str(self.path))
         except Exception as error:  # cyvcf2 raises plain Exception
             raise cut_off(self.path, error) from None
 
@@ -94,9 +92,7 @@ class BcfSource:
             for records, given in queries:
                 for record in records:
                     if given < record.POS:  # a long record may overlap the region before, too
-                        site = (
-                            self._contig_number[record.CHROM] << _CONTIG_SHIFT | record.POS << _POSITION_SHIFT
-                        )
+                        site = self._contig_number[record.CHROM] << _CONTIG_SHIFT | record.POS << _POSITION_SHIFT
                         seen = seen if site in seen else {}
                         seen[site] = seen.get(site, -1) + 1
                         yield site | seen[site], record
@@ -110,6 +106,8 @@ class BcfSource:
             if unfit:
                 self._warn(f"{unfit} does not fit {self.path}, so the whole file was read. Index it again.")
         self.used_index = index is not None
+        if index:
+            self.declared = [name for name, contig in zip(self._contig_number, index.contigs) if contig.chunks]
         records, turn = self._records(request.regions if index else None), 0
         while batch := list(islice(records, max(1, min(4096, (2 << 20) // len(self.samples))))):
             if turn % request.shard.total == request.shard.number - 1:

@@ -32,14 +32,12 @@ def read_rows(path: Path, offsets: Array, width: int) -> Array:
             else:
                 span = np.empty(offsets[stop - 1] + width - start, np.uint8)
                 read_into(file, start, span)
-                out[first:stop] = np.lib.stride_tricks.sliding_window_view(span, width)[
-                    offsets[first:stop] - start
-                ]
+                out[first:stop] = np.lib.stride_tricks.sliding_window_view(span, width)[offsets[first:stop] - start]
     return out
 
 
 class BedSource:
-    streamed = dense = knows_reference = used_index = False
+    streamed = sequential = dense = knows_reference = used_index = False
 
     def __init__(self, prefix: str) -> None:
         self.path, self._fam = Path(prefix + ".bed"), Path(prefix + ".fam")

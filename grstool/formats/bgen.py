@@ -37,7 +37,7 @@ Row = tuple[str, int, str, str, str, int]  # chromosome, position, ID, later all
 
 
 class BgenSource:
-    streamed = knows_reference = used_index = False
+    streamed = sequential = knows_reference = used_index = False
     dense = True
 
     def __init__(self, path: Path, sample_file: Path | None, warn: Callable[[str], None]) -> None:
@@ -73,9 +73,7 @@ class BgenSource:
             return make_samples(self.path, own)
         sample_file = sample_file or self.path.with_suffix(".sample")
         if not sample_file.exists():
-            raise InputError(
-                f"{sample_file}: no such file, and {self.path} needs sample IDs. Give --sample FILE."
-            )
+            raise InputError(f"{sample_file}: no such file, and {self.path} needs sample IDs. Give --sample FILE.")
         self.files.append(sample_file)
         samples, spellings = read_sample_file(sample_file)
         if len(samples) != self._header.nsamples:
@@ -83,9 +81,7 @@ class BgenSource:
                 f"{sample_file} lists {len(samples):,} people, but {self.path} holds {self._header.nsamples:,}. "
                 "Give the .sample file that was written with it."
             )
-        anonymous = own is not None and own[0].as_py().startswith(
-            "(anonymous_sample_"
-        )  # qctool's placeholders
+        anonymous = own is not None and own[0].as_py().startswith("(anonymous_sample_")  # qctool's placeholders
         if own is not None and not anonymous and not any(own.equals(ids) for ids in spellings):
             row = next(row for row in range(len(own)) if own[row] != spellings[0][row])
             raise InputError(
@@ -127,7 +123,8 @@ class BgenSource:
             )
             if size == self._size and start == read_at(self.path, 0, 1000):
                 found, name = set(), ""
-                query = "SELECT file_start_position, position FROM Variant WHERE chromosome = ? AND position BETWEEN ? AND ?"
+                query = "SELECT file_start_position, position FROM Variant"
+                query += " WHERE chromosome = ? AND position BETWEEN ? AND ?"
                 following = "SELECT MIN(chromosome) FROM Variant WHERE chromosome > ?"
                 while name := database.execute(following, [name]).fetchone()[0]:
                     for span in regions_on(name, regions):
@@ -168,9 +165,7 @@ class BgenSource:
         if self._header.layout != 2 or not self._header.compression:
             return None
         head, at = os.pread(descriptor, 1024, offset), 0
-        with suppress(
-            struct.error, deflate.DeflateError, OSError
-        ):  # the library then reads it, or says why not
+        with suppress(struct.error, deflate.DeflateError, OSError):  # the library then reads it, or says why not
             for _ in range(3):  # two IDs and the chromosome
                 at += 2 + struct.unpack_from("<H", head, at)[0]
             n_alleles, at = struct.unpack_from("<H", head, at + 4)[0], at + 6

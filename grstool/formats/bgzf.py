@@ -75,9 +75,7 @@ class BgzfLines:
         data, at = read_at(self.path, offset, 3 * BLOCK_BYTES), -1
         while (at := data.find(_MAGIC, at + 1)) >= 0:
             after = at + int.from_bytes(data[at + 16 : at + 18], "little") + 1
-            if data[at + 10 : at + 16] == _EXTRA and (
-                offset + after == self._size or data.startswith(_MAGIC, after)
-            ):
+            if data[at + 10 : at + 16] == _EXTRA and (offset + after == self._size or data.startswith(_MAGIC, after)):
                 return offset + at
         if offset + len(data) < self._size:
             raise cut_off(self.path, f"no bgzip block starts near byte {offset:,}")
@@ -87,9 +85,7 @@ class BgzfLines:
         start, stop = (self._next_block(edge) if edge else 0 for edge in shard.share(self._size))
         return self.spans([(start << 16, stop << 16)], size, aligned=start == 0)
 
-    def spans(
-        self, ranges: list[tuple[int, int]], size: int, aligned: bool = True
-    ) -> Iterator[Callable[[], Chunk]]:
+    def spans(self, ranges: list[tuple[int, int]], size: int, aligned: bool = True) -> Iterator[Callable[[], Chunk]]:
         """Loaders of ranges of places, cut to about ``size`` bytes of text. ``aligned`` ranges start on a line."""
         total, done = sum((stop - start >> 16) + 1 for start, stop in ranges), 0
         with open(self.path, "rb", buffering=0) as file:
@@ -100,9 +96,7 @@ class BgzfLines:
                         break
                     if held >= size:
                         share = (done + address - (start >> 16)) / total
-                        yield partial(
-                            self._load, first, address << 16, aligned and first == start, held, share
-                        )
+                        yield partial(self._load, first, address << 16, aligned and first == start, held, share)
                         first, held = address << 16, 0
                     held += inflated
                 done += (stop - start >> 16) + 1
@@ -114,11 +108,7 @@ class BgzfLines:
             text = deflate.deflate_decompress(block[_HEADER.size : -8], inflated or 1)
         except deflate.DeflateError:
             text = None
-        if (
-            text is None
-            or len(text) != inflated
-            or deflate.crc32(text) != int.from_bytes(block[-8:-4], "little")
-        ):
+        if text is None or len(text) != inflated or deflate.crc32(text) != int.from_bytes(block[-8:-4], "little"):
             raise cut_off(self.path, f"the bgzip block at byte {address:,} fails its checksum")
         return text
 

@@ -37,16 +37,30 @@ def dosages(block: Block, rows: Array | slice = slice(None), samples: Array | No
     return np.ascontiguousarray(whole[:, : block.n_samples])
 
 
+def as_calls(block: Block) -> Array:
+    """int8 (variants, samples), with -1 for missing. Dosages are rounded."""
+    if not block.packed:
+        return hard_calls(block.data)
+    whole = hard_calls(_DOSAGES_OF_BYTE).view(np.uint32)[:, 0].take(block.data).view(np.int8)
+    return np.ascontiguousarray(whole[:, : block.n_samples])
+
+
 def select(block: Block, samples: Array) -> Block:
     """The block of just these samples, in their order."""
     haploid = None if block.haploid is None else block.haploid.take(samples, axis=1)
     if not block.packed:
         return Block(block.data.take(samples, axis=1), len(samples), haploid)
     out = np.empty((len(block.data), packed_width(len(samples))), np.uint8)
-    packed.select_packed(
-        np.ascontiguousarray(block.data), np.resize(samples, 4 * out.shape[1]).astype(np.uint32), out
-    )
+    packed.select_packed(np.ascontiguousarray(block.data), np.resize(samples, 4 * out.shape[1]).astype(np.uint32), out)
     return Block(out, len(samples), haploid)
+
+
+def compact(block: Block) -> Block:
+    """Packed, if it holds only hard calls."""
+    if block.packed:
+        return block
+    calls = hard_calls(block.data)
+    return Block(pack(calls), block.n_samples) if ((calls == block.data) | (calls < 0)).all() else block
 
 
 class AlleleCounter:

@@ -80,9 +80,7 @@ _STATISTIC = re.compile(
     r"(p|pval|pvalue|log10p|lp|se|stderr|standarderror|sd|z|zscore|zstat|t|tstat|stat|chisq|n|neff|obsct|samplesize"
     r"|info|r2|rsq|maf|af|cm|pip|qual|index|row|frequency|.*(freq|frq|frequency|pvalue|pval|stderr|cilow|ciup|lower|upper).*)"
 )
-_ADJUSTED_BETA = re.compile(
-    r"(final|new|adj|adjusted|best|shrunk)beta|beta(auto|inf|grid|ldpred|lassosum|adj|final).*"
-)
+_ADJUSTED_BETA = re.compile(r"(final|new|adj|adjusted|best|shrunk)beta|beta(auto|inf|grid|ldpred|lassosum|adj|final).*")
 _BUILD = re.compile(r"grch3[678]|hg1[89]|hg38|\bb3[78]\b")
 _POSITION_ON_BUILD = re.compile(r"(pos|position|bp)(bp)?(grch|hg|b|build)\d\d|(grch|hg|b)\d\d(pos|position)")
 _BUILDS = {"hg18": "GRCh36", "hg19": "GRCh37", "hg38": "GRCh38", "b37": "GRCh37", "b38": "GRCh38"}
@@ -125,9 +123,7 @@ def _mostly(table: Table, column: int, test: object) -> bool:
 def _two_readings(table: Table, columns: list[int], role: str) -> InputError:
     flag = "--score-col-nums" if role in ("weight", "ratio") else f"--{role.replace('_', '-')}-col"
     names = " or ".join(table.header[column] for column in columns[:6])
-    return InputError(
-        f"{table.path}: the {role.replace('_', ' ')} could be column {names}. Choose with {flag}."
-    )
+    return InputError(f"{table.path}: the {role.replace('_', ' ')} could be column {names}. Choose with {flag}.")
 
 
 def _by_name(table: Table, names: list[str], role: str, taken: set[int]) -> int | None:
@@ -151,14 +147,10 @@ def _by_layout(table: Table, dialect: Dialect) -> None:
     )
     if re.fullmatch("[nt]tnaan", shape):  # PRS-CS
         order = "chr id pos effect_allele other_allele weight"
-    elif (
-        re.fullmatch("[nt]naann", shape) and len(table.preamble) == 5 and is_number(table.preamble[4].strip())
-    ):
+    elif re.fullmatch("[nt]naann", shape) and len(table.preamble) == 5 and is_number(table.preamble[4].strip()):
         order = "chr pos ref effect_allele weight freq"
         dialect.build = _build_in(table.preamble[3])
-        dialect.notes.append(
-            "Read as a nimpress file. Its own score is our sum / rows, plus the offset on line 5."
-        )
+        dialect.notes.append("Read as a nimpress file. Its own score is our sum / rows, plus the offset on line 5.")
     elif re.match("[nt]an", shape):
         order = "id effect_allele weight"
         if table.width > 3 and not table.header:
@@ -181,12 +173,8 @@ def _read_preamble(table: Table, dialect: Dialect) -> None:
         key, *rest = re.split("[=\t]", line.strip('#" '), maxsplit=1)
         said[plain_name(key)] = "".join(rest).strip(' \t,;"')
     dialect.name = said.get("pgsid") or said.get("omicspredid")
-    harmonised = (
-        "pos" in dialect.roles and table.header and plain_name(table.header[dialect.roles["pos"]]) == "hmpos"
-    )
-    build = (
-        said.get("hmposbuild") if harmonised else said.get("genomebuild") or said.get("originalgenomebuild")
-    )
+    harmonised = "pos" in dialect.roles and table.header and plain_name(table.header[dialect.roles["pos"]]) == "hmpos"
+    build = said.get("hmposbuild") if harmonised else said.get("genomebuild") or said.get("originalgenomebuild")
     dialect.build = dialect.build or _build_in(build or "")
     dialect.label = said.get("weighttype", "")
     if "weight_type" in dialect.roles:
@@ -216,9 +204,7 @@ def _check_alleles(table: Table, names: list[str], dialect: Dialect, chosen: boo
     effect, weight = roles["effect_allele"], roles.get("weight")
     if weight is not None and _mostly(table, effect, is_number) and _mostly(table, weight, _is_allele):
         roles["effect_allele"], roles["weight"] = weight, effect
-        dialect.notes.append(
-            "Its header has the allele and the weight the wrong way round; the values were followed."
-        )
+        dialect.notes.append("Its header has the allele and the weight the wrong way round; the values were followed.")
     elif not chosen and ((names[effect] == "a1" and "a2" in names) or effect == roles.get("alt")):
         dialect.notes.append(
             f"{table.header[effect]} is taken as the effect allele. Some tools mean the other "
@@ -231,18 +217,14 @@ def _check_alleles(table: Table, names: list[str], dialect: Dialect, chosen: boo
         roles.setdefault("freq", roles["alt_freq"])
     groups = [column for column, name in enumerate(names) if name.startswith("allelefrequencyeffect")]
     if "freq" not in roles and len(groups) > 1:
-        dialect.notes.append(
-            "It has frequencies for several populations, and none is used. Choose with --freq-col."
-        )
+        dialect.notes.append("It has frequencies for several populations, and none is used. Choose with --freq-col.")
     elif groups:
         roles.setdefault("freq", groups[0])
 
 
 def _find_weights(table: Table, names: list[str], dialect: Dialect) -> None:
     roles = dialect.roles
-    spare = [
-        c for c in range(len(names)) if c not in roles.values() and names[c] and _mostly(table, c, is_number)
-    ]
+    spare = [c for c in range(len(names)) if c not in roles.values() and names[c] and _mostly(table, c, is_number)]
     if "weight" in roles:
         dialect.weights = [roles["weight"]]
         rivals = [column for column in spare if _ADJUSTED_BETA.fullmatch(names[column])]
@@ -262,9 +244,7 @@ def _find_weights(table: Table, names: list[str], dialect: Dialect) -> None:
             )
         if len(unknown) < len(spare) or len(dialect.weights) < len(unknown):
             shown = some(table.header[column] for column in dialect.weights)
-            dialect.notes.append(
-                f"No column has a weight's usual name, so {shown} was taken. See --score-col-nums."
-            )
+            dialect.notes.append(f"No column has a weight's usual name, so {shown} was taken. See --score-col-nums.")
 
 
 def open_weights(path: Path, options: WeightColumns) -> tuple[Table, Dialect]:
@@ -291,28 +271,17 @@ def open_weights(path: Path, options: WeightColumns) -> tuple[Table, Dialect]:
     if "effect_allele" in chosen and names and names[roles["effect_allele"]] in _TIERS["other_allele"][1]:
         partners = [column for column, name in enumerate(names) if name in _TIERS["effect_allele"][1]]
         roles |= {"other_allele": partners[0]} if partners and "other_allele" not in chosen else {}
-    if (
-        "pos" in roles
-        and names
-        and "chr" not in chosen
-        and names[roles["pos"]] == "chrposition"
-        and "chrname" in names
-    ):
+    if "pos" in roles and names and "chr" not in chosen and names[roles["pos"]] == "chrposition" and "chrname" in names:
         roles["chr"] = names.index("chrname")
     if "effect_allele" not in roles and not {"chr", "pos", "ref"} & set(roles):
         _by_layout(table, dialect)
     elif not names or (
-        "id" not in roles
-        and "pos" not in roles
-        and roles.get("effect_allele") == 1
-        and names[0] not in _KNOWN
+        "id" not in roles and "pos" not in roles and roles.get("effect_allele") == 1 and names[0] not in _KNOWN
     ):
         roles |= {} if "id" in roles or "pos" in roles else {"id": 0}
     has = f"Its columns are {some(table.header, 12)}" if names else "It has no header"
     if "effect_allele" not in roles:
-        raise InputError(
-            f"{path}: no column is plainly the effect allele. {has}. Name it with --effect-allele-col."
-        )
+        raise InputError(f"{path}: no column is plainly the effect allele. {has}. Name it with --effect-allele-col.")
     if "id" not in roles and not {"chr", "pos"} <= set(roles):
         raise InputError(
             f"{path} has no variant IDs or positions. {has}. Name them with --id-col, or --chr-col and --pos-col."

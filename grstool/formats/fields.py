@@ -45,9 +45,7 @@ def _ploidy(values: Array, haploid_count: int, diploid_count: int, field: str) -
     if (count > diploid_count).any():
         raise RecordError(TOO_MANY_COPIES)
     if ((count != 0) & (count != haploid_count) & (count != diploid_count)).any():
-        raise RecordError(
-            f"its {field} has the wrong number of values. Mend it, or choose another --vcf-field"
-        )
+        raise RecordError(f"its {field} has the wrong number of values. Mend it, or choose another --vcf-field")
     return np.where(count == diploid_count, 2, count > 0)
 
 
@@ -66,7 +64,7 @@ def from_haplotype_dosages(values: Array, alt: int, n_alts: int) -> tuple[Array,
 
 def from_probabilities(values: Array, alt: int, n_alts: int) -> tuple[Array, Array]:
     """Genotypes are in VCF's order, which is BGEN's too. All zeros is a missing call."""
-    copies = np.array([(a == alt) + (b == alt) for b in range(n_alts + 1) for a in range(b + 1)])
+    copies = np.array([[a, b].count(alt) for b in range(n_alts + 1) for a in range(b + 1)])
     ploidy, chance = _ploidy(values, n_alts + 1, len(copies), "GP"), _first(values, len(copies))
     total = chance.sum(axis=0)
     if (total > 1 + _SLACK).any() or (chance < 0).any():
@@ -79,9 +77,7 @@ def doubled(copies: Array, ploidy: Array) -> Array:
     """Dosages from 0 to 2 whatever the ploidy, and NaN where it is 0."""
     dosage = np.where(ploidy == 0, np.nan, np.where(ploidy == 1, 2 * copies, copies))
     if (dosage < -_SLACK).any() or (dosage > 2 + _SLACK).any():
-        raise RecordError(
-            "a dosage is negative, or more than the call's ploidy. Mend it, or use --vcf-field GT"
-        )
+        raise RecordError("a dosage is negative, or more than the call's ploidy. Mend it, or use --vcf-field GT")
     return np.clip(dosage, 0, 2).astype(np.float32)
 
 

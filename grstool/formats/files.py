@@ -12,9 +12,7 @@ def file_size(path: Path) -> int:
     if not path.exists():
         raise InputError(f"{path}: no such file. Check the name and the folder.")
     if not path.is_file():
-        raise InputError(
-            f"{path} is not a regular file. Genotypes are read out of order, so save them to a file."
-        )
+        raise InputError(f"{path} is not a regular file. Genotypes are read out of order, so save them to a file.")
     return path.stat().st_size
 
 

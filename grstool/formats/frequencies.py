@@ -49,18 +49,14 @@ def read_frequencies(path: Path) -> tuple[Variants, Array]:
     )
     column, several = at["share" if "share" in at else "count"], pc.match_substring(text["counted"], ",")
     # Commas part the values of a site with several ALTs; elsewhere they are decimal commas.
-    lists = pc.split_pattern(
-        pc.if_else(several, pc.replace_substring(cells[column], ",", " "), cells[column]), " "
-    )
+    lists = pc.split_pattern(pc.if_else(several, pc.replace_substring(cells[column], ",", " "), cells[column]), " ")
     cells.refuse(
         as_numpy(lists.value_lengths()) != np.bincount(variants.place, minlength=len(cells)),
         column,
         "frequency",
         "Give one for each ALT.",
     )
-    split = replace(
-        Cells(path, {0: lists.flatten(), 1: variants.id}, cells.line[variants.place]), id_column=1
-    )
+    split = replace(Cells(path, {0: lists.flatten(), 1: variants.id}, cells.line[variants.place]), id_column=1)
     frequency = split.numbers(0, "frequency", optional=True)
     if "share" not in at:
         total = cells.numbers(at["total"], "OBS_CT")[variants.place]

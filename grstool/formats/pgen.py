@@ -44,7 +44,7 @@ def _has_dosages(path: Path, n_variants: int) -> bool:
 
 
 class PgenSource:
-    streamed = dense = used_index = False
+    streamed = sequential = dense = used_index = False
     knows_reference = True
 
     def __init__(self, prefix: str, with_quality: bool = False) -> None:
@@ -63,8 +63,8 @@ class PgenSource:
     def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
         stated = int.from_bytes(read_at(self.path, 3, 4), "little")
         self._extra_alts = []
-        for load, self._n_variants in variant_batches(self._pvar, self._with_quality):
-            variants = load()
+        for load, count in variant_batches(self._pvar, self._with_quality):
+            variants, self._n_variants = load(), count
             self._extra_alts.append(variants.place[variants.alt_number > 1])
             yield partial(Page, variants, self.read, min(1, self._n_variants / max(1, stated)))
         with self._reader() as reader:  # a cut-off file is refused even if its lost end is not wanted
@@ -85,9 +85,7 @@ class PgenSource:
                 )
             yield self._local.reader
         except RuntimeError as error:
-            detail = (
-                error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
-            )
+            detail = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
             raise InputError(
                 f"{self.path} is cut off, or does not fit the {self._n_variants:,} variants of {self._pvar} and the "
                 f"{len(self.samples):,} people of {self._psam} ({' '.join(detail.split())}). Copy all three again."
@@ -96,9 +94,7 @@ class PgenSource:
     def read(self, variants: Variants) -> Block:
         n_samples, places = len(self.samples), variants.place.astype(np.uint32)
         step = max(1, _CACHE_BYTES // (n_samples * (4 if self.dense else 1)))
-        edges = np.union1d(
-            np.arange(0, len(places), step), np.flatnonzero(np.diff(variants.alt_number)) + 1
-        ).tolist()
+        edges = np.union1d(np.arange(0, len(places), step), np.flatnonzero(np.diff(variants.alt_number)) + 1).tolist()
         if self.dense:
             out = np.empty((len(places), n_samples), np.float32)
         else:

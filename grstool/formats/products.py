@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from grstool.core.columns import Array, Strings, as_numpy, strings
+from grstool.core.columns import Array, Strings, strings
 from grstool.core.errors import InputError
 from grstool.core.types import Variants
 from grstool.core.weights import CURVES, DOMINANT, Curve, Fate, Product, Rows, Weights
@@ -32,15 +32,11 @@ def _with_members(weights: Weights, terms: dict[int, tuple[list[Member], list[Cu
             pair = [listed.counted[known].as_py().upper(), listed.other[known].as_py().upper()]
             if effect.upper() not in pair and all(len(allele) == 1 for allele in pair):
                 pair = [allele.translate(_COMPLEMENT) for allele in pair]
-            chrom, position = (
-                (chrom, position) if position else (listed.chrom[known].as_py(), listed.position[known])
-            )
+            chrom, position = (chrom, position) if position else (listed.chrom[known].as_py(), listed.position[known])
             if effect.upper() in pair:
                 same = effect.upper() == pair[0]
                 other = other or pair[same]
-                frequency[index] = (
-                    weights.rows.frequency[known] if same else 1 - weights.rows.frequency[known]
-                )
+                frequency[index] = weights.rows.frequency[known] if same else 1 - weights.rows.frequency[known]
             elif not pair[1]:
                 other = other or pair[0]
             else:
@@ -81,12 +77,8 @@ def _catalog_term(kind: str, cells: list[str], curve: Curve) -> tuple[list[Membe
         curves = [(0, 1, 2)] + [(0, 0.5, 1)] * (count - 1)
     else:
         halves = [_haplotype(half, count) for half in re.split("[/|]", cells[3])]
-        genotypes = (
-            list(zip(*halves)) if len(halves) == 2 else [tuple(re.split("[/|]", part)) for part in effects]
-        )
-        if any(len(genotype) != 2 for genotype in genotypes) or (
-            len(halves) == 2 and len(halves[0]) != len(halves[1])
-        ):
+        genotypes = list(zip(*halves)) if len(halves) == 2 else [tuple(re.split("[/|]", part)) for part in effects]
+        if any(len(genotype) != 2 for genotype in genotypes) or (len(halves) == 2 and len(halves[0]) != len(halves[1])):
             return None
         effects, others = [a for a, _ in genotypes], ["" if a == b else b for a, b in genotypes]
         curves = [(0, 0, 1) if a == b else (0, 1, 0) for a, b in genotypes]
@@ -98,9 +90,7 @@ def _catalog_term(kind: str, cells: list[str], curve: Curve) -> tuple[list[Membe
     )
     places = [int(position) if position.isdecimal() and len(position) < 10 else 0 for position in positions]
     members = list(zip(chroms, places, ids, effects, others))
-    return (
-        (members, curves) if all(name or (chrom and place) for chrom, place, name, _, _ in members) else None
-    )
+    return (members, curves) if all(name or (chrom and place) for chrom, place, name, _, _ in members) else None
 
 
 def catalog_products(weights: Weights, flags: dict[str, Array], positions: Strings | None) -> Weights:
@@ -135,10 +125,8 @@ def add_pairs(weights: Weights, path: Path) -> Weights:
     values = cells.numbers(weight, "weight")
     rows = replace(Rows.plain(len(pairs), held=True), fate=np.full(len(pairs), Fate.UNSCORABLE, np.int8))
     copies: dict[frozenset[tuple[str, str]], list[int]] = {}
-    for row, pair in enumerate(
-        as_numpy(strings([cell.upper() for pair in pairs for cell in pair])).reshape(-1, 4)
-    ):
-        copies.setdefault(frozenset([(pair[0], pair[1]), (pair[2], pair[3])]), []).append(row)
+    for row, (a, x, b, y) in enumerate(pairs):
+        copies.setdefault(frozenset([(a.upper(), x.upper()), (b.upper(), y.upper())]), []).append(row)
     for same in copies.values():
         rows.fate[same[1:]] = Fate.REPEAT
         if np.ptp(values[same]):

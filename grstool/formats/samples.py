@@ -17,9 +17,7 @@ _PEDIGREE = {"fid", "iid", "sid", "pat", "mat", "sex"}
 
 
 def sex_codes(text: Strings) -> Array:
-    code = as_numpy(
-        pc.index_in(pc.ascii_lower(text), strings(["1", "m", "male", "2", "f", "female"])).fill_null(6)
-    )
+    code = as_numpy(pc.index_in(pc.ascii_lower(text), strings(["1", "m", "male", "2", "f", "female"])).fill_null(6))
     return np.array([MALE] * 3 + [FEMALE] * 3 + [0], np.int8)[code]
 
 
@@ -73,7 +71,8 @@ def read_pedigree(path: Path) -> Samples:
     if "iid" not in names:
         names = ["fid", "iid", "pat", "mat", "sex", "trait"][: table.width]
     columns = {name: names.index(name) for name in ("iid", "fid", "sex") if name in names}
-    columns |= {"trait": index for index, name in reversed(list(enumerate(names))) if name not in _PEDIGREE}
+    if traits := [index for index, name in enumerate(names) if name not in _PEDIGREE]:
+        columns["trait"] = traits[0]
     cells = table.read(columns.values())
     if not table.header:
         short = as_numpy(pc.equal(cells[columns["sex"]], "")) & as_numpy(pc.equal(cells[1], ""))
@@ -86,9 +85,7 @@ def read_sample_file(path: Path) -> tuple[Samples, list[Strings]]:
     """An Oxford .sample file's people, and each way in which a BGEN may spell their IDs."""
 
     def recognise(cells: list[str]) -> Line | None:
-        return (
-            Line.HEADER if plain_name(cells[0]) in ("id", "id1", "iid", "fid", "sample", "sampleid") else None
-        )
+        return Line.HEADER if plain_name(cells[0]) in ("id", "id1", "iid", "fid", "sample", "sampleid") else None
 
     table = open_table(path, recognise, "a header that begins with ID_1 or ID", comments=False)
     names = [plain_name(name) for name in table.header]
@@ -98,9 +95,7 @@ def read_sample_file(path: Path) -> tuple[Samples, list[Strings]]:
     if table.sample and table.sample[0][0] == "0" and set(table.sample[0]) <= set("0DCPB") | {""}:
         cells = cells.filter(np.arange(len(cells)) > 0)  # the row of column types
     first, second = cells.ids(0, "ID"), cells.ids(iid, "ID")
-    samples = make_samples(
-        path, second, first if iid else None, cells[sex] if sex else None, lines=cells.line
-    )
+    samples = make_samples(path, second, first if iid else None, cells[sex] if sex else None, lines=cells.line)
     return samples, [second, first, *(pc.binary_join_element_wise(first, second, gap) for gap in "_ ")]
 
 
@@ -108,9 +103,7 @@ def has_families(fid: Strings | None) -> bool:
     return fid is not None and pc.any(pc.not_equal(fid, "0")).as_py()
 
 
-def locate(
-    fid: Strings | None, iid: Strings, among_fid: Strings | None, among_iid: Strings, path: object
-) -> Array:
+def locate(fid: Strings | None, iid: Strings, among_fid: Strings | None, among_iid: Strings, path: object) -> Array:
     """Each person's row in the list read from ``path``, or -1. FID counts only where both sides have one."""
     if has_families(fid) and has_families(among_fid):
         iid, among_iid = full_ids(fid, iid), full_ids(among_fid, among_iid)
@@ -125,9 +118,7 @@ def listed_people(path: Path, samples: Samples) -> Array:
     lines = [line for batch in text_batches(path) for line in batch.decode().split("\n") if line.strip()]
     if any("\ufffd" in line for line in lines):
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    separator = next(
-        (mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines[:99]) > len(lines[:99])), " "
-    )
+    separator = next((mark for mark in "\t;,|" if 2 * sum(mark in line for line in lines[:99]) > len(lines[:99])), " ")
     spaced = lines if separator != " " else (" ".join(line.split()) for line in lines)
     rows = [[cell.strip() for cell in row] for row in csv.reader(spaced, delimiter=separator)]
     for names in ([plain_name(cell) for cell in row] for row in rows[:20]):
@@ -143,7 +134,5 @@ def listed_people(path: Path, samples: Samples) -> Array:
     alone += [] if families else [iid for _, iid in pairs]
     listed = pc.is_in(samples.iid, strings(alone))
     if families:
-        listed = pc.or_(
-            listed, pc.is_in(full_ids(samples.fid, samples.iid), strings(list(map("\t".join, pairs))))
-        )
+        listed = pc.or_(listed, pc.is_in(full_ids(samples.fid, samples.iid), strings(list(map("\t".join, pairs)))))
     return as_numpy(listed)

@@ -39,13 +39,9 @@ class Index:
         found, floor = [], 0
         for level in range(self.depth + 1):
             start, shift = self._level_start(level), self.shift + 3 * (self.depth - level)
-            bins = range(
-                start + (first >> shift), min(start + (last >> shift) + 1, self._level_start(level + 1))
-            )
+            bins = range(start + (first >> shift), min(start + (last >> shift) + 1, self._level_start(level + 1)))
             floor = max(floor, contig.floor.get(bins.start, 0))
-            found += [
-                pair for number in bins if number in contig.chunks for pair in contig.chunks[number].tolist()
-            ]
+            found += [pair for number in bins if number in contig.chunks for pair in contig.chunks[number].tolist()]
         return [(max(start, floor), stop) for start, stop in found if stop > floor]
 
     def ranges(self, regions: Array) -> list[tuple[int, int]]:
@@ -94,9 +90,7 @@ def _parse(path: Path) -> Index:
             at += bin_header.size + 16 * n_chunks
         if not csi:
             (count,) = struct.unpack_from("<I", data, at)
-            contig.floor.update(
-                enumerate(np.ndarray(count, "<i8", data, at + 4).tolist(), index._level_start(depth))
-            )
+            contig.floor.update(enumerate(np.ndarray(count, "<i8", data, at + 4).tolist(), index._level_start(depth)))
             at += 4 + 8 * count
         index.contigs.append(contig)
     return index

@@ -51,9 +51,7 @@ def text_batches(path: Path, whole_lines: bool = True) -> Iterator[bytes]:
         try:
             data = stream.read(_BATCH_BYTES).removeprefix(codecs.BOM_UTF8)
             if b"\0" in data[:4096] or data.startswith(b"PK\3\4"):
-                raise InputError(
-                    f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as tab-separated UTF-8."
-                )
+                raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as tab-separated UTF-8.")
             while data:
                 more = stream.read(_BATCH_BYTES)
                 cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if more else len(data)
@@ -67,6 +65,10 @@ def text_batches(path: Path, whole_lines: bool = True) -> Iterator[bytes]:
                     yield batch if batch.endswith(b"\n") else batch + b"\n"
         except OSError as error:
             raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+
+
+def read_text(path: Path) -> str:
+    return b"".join(text_batches(path)).decode()
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -115,9 +117,7 @@ class Table:
         for spelling in (str, plain_name):
             found = [index for index, name in enumerate(self.header) if spelling(name) == spelling(choice)]
             if len(found) > 1:
-                raise InputError(
-                    f"{self.path} has {len(found)} columns named {choice}. Give the column's number."
-                )
+                raise InputError(f"{self.path} has {len(found)} columns named {choice}. Give the column's number.")
             if found:
                 return found[0]
         if choice.isdecimal() and 1 <= int(choice) <= self.width:
@@ -167,10 +167,8 @@ class Table:
         return Cells(self.path, columns, np.arange(line, line + n_lines))
 
     def _parse_ragged(self, batch: bytes, chosen: list[int], first_line: int) -> Cells:
-        reader = csv.reader(
-            io.StringIO(batch.decode()), delimiter=self.separator, strict=True, skipinitialspace=True
-        )
-        rows, lines, line, width = [], [], first_line, self.width
+        reader = csv.reader(io.StringIO(batch.decode()), delimiter=self.separator, strict=True, skipinitialspace=True)
+        rows, lines, line, width, lacking = list[list[str]](), [], first_line, self.width, 0
         try:
             for cells in reader:
                 used = _used(cells)
@@ -179,14 +177,16 @@ class Table:
                         f"{self.path}, line {line}: {used} cells, where the table has {width}. The row is cut "
                         "off, or a cell is empty or holds the separator. Mend it, or separate columns with tabs."
                     )
+                # One row with a stray line break: the rest is too short for a row of its own, and fits exactly.
+                if 0 < used == len(cells) == lacking <= 2 and width >= 8:
+                    rows[-1][-used:], used = cells, 0
+                lacking = width - len(cells) if used else 0
                 if used:
                     rows.append(cells + [""] * (width - len(cells)))
                     lines.append(line)
                 line = first_line + reader.line_num
         except csv.Error as error:
-            raise InputError(
-                f"{self.path}, line {line}: {error}. Close or remove the quotation mark."
-            ) from None
+            raise InputError(f"{self.path}, line {line}: {error}. Close or remove the quotation mark.") from None
         columns = {column: strings([row[column] for row in rows]) for column in chosen}
         return Cells(self.path, columns, np.array(lines, np.int64))
 
@@ -227,9 +227,7 @@ def open_table(path: Path, recognise: Recognise, expected: str, comments: bool =
             break
     else:
         shown = next((text for text, _ in lines if not text.startswith("#")), lines[0][0]).strip()
-        raise InputError(
-            f"{path} should hold {expected}, but begins {shown[:120]!r}. Check the file and its header."
-        )
+        raise InputError(f"{path} should hold {expected}, but begins {shown[:120]!r}. Check the file and its header.")
     index, kind = found
     top = lines[index][1] - len(lines[index][0].encode())
     header = rows[index] if kind is Line.HEADER else []

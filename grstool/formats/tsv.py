@@ -20,9 +20,7 @@ def as_cell(text: Strings) -> Strings:
     """Users' text as one cell that no spreadsheet takes for a formula."""
     if not np.isin(string_buffers(text)[1], list(b'=+-@"\t\r\n'), kind="table").any():
         return text
-    return pc.replace_substring_regex(
-        pc.replace_substring_regex(text, r"[\t\r\n]", " "), r'^([=+@"]|-.)', r"'\1"
-    )
+    return pc.replace_substring_regex(pc.replace_substring_regex(text, r"[\t\r\n]", " "), r'^([=+@"]|-.)', r"'\1")
 
 
 def as_name(text: str) -> str:
@@ -64,8 +62,8 @@ def runs_of(n_rows: int, cells_a_row: int) -> Iterator[slice]:
 def write_runs(
     file: IO[bytes],
     header: Iterable[str],
-    columns_of: Callable[[slice], Iterable[Column]],
-    runs: Iterable[slice],
+    columns_of: Callable[[Any], Iterable[Column]],
+    runs: Iterable[Any],
     work: Work,
     compress: bool = False,
 ) -> None:

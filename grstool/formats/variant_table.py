@@ -27,9 +27,7 @@ def _variants(cells: Cells, columns: list[int], info: int | None, first: int) ->
         cells.refuse(is_empty(cells[column]), column, "allele", "The file may be cut off: copy it again.")
     quality = None if info is None else imputation_quality(cells[info])
     place = np.arange(first, first + len(cells))
-    return split_alts(
-        cells[chrom], cells.positions(position), cells[name], cells[alt], cells[ref], place, quality
-    )
+    return split_alts(cells[chrom], cells.positions(position), cells[name], cells[alt], cells[ref], place, quality)
 
 
 def variant_batches(path: Path, with_quality: bool = False) -> Iterator[tuple[Callable[[], Variants], int]]:

@@ -124,6 +124,14 @@ def id_keys(ids: Strings) -> tuple[Array, Array]:
     return found[:count], owner[:count]
 
 
+def first_id_keys(ids: Strings) -> Array:
+    """One key a row, and 0 where it has no ID."""
+    keys, owner = id_keys(ids)
+    first = np.zeros(len(ids), np.int64)
+    first[owner[::-1]] = keys[::-1]
+    return first
+
+
 class KeyIndex:
     """A hash index of integer keys. Key 0 means none, and is never found."""
 

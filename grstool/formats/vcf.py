@@ -60,21 +60,21 @@ class _Records:
 class VcfSource:
     streamed = dense = knows_reference = True
 
-    def __init__(
-        self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]) -> None:
         self.path, self.files, self.used_index = path, [path], False
         self._field, self._with_quality, self._warn = field, with_quality, warn
         self._size = file_size(path)
         self._open = gzip.open if read_at(path, 0, 2) == b"\x1f\x8b" else open
         kind = BgzfLines if is_bgzf(path) else PlainLines if self._open is open else GzipLines
         self._lines: Lines = kind(path)
+        self.sequential = kind is GzipLines
         self.declared: list[str] = []
         self.samples = make_samples(path, strings(self._read_header()))
 
     def _read_header(self) -> list[str]:
         with gzip_errors(self.path), self._open(self.path, "rb") as file:
-            for number in range(1, _MOST_HEADER_LINES):
+            number = 0
+            while (number := number + 1) < _MOST_HEADER_LINES:
                 raw = read_line(file, self.path)
                 line = raw.decode("utf-8-sig", "replace").strip()
                 if line.startswith("#CHROM\t") and "\ufffd" not in line and "\r" not in line:
@@ -97,6 +97,7 @@ class VcfSource:
                 self._warn(f"{unfit} does not fit {self.path}, so the whole file was read. Index it again.")
             if index:
                 loaders = self._lines.spans(index.ranges(request.regions), size)
+                self.declared = index.names
         self.used_index = loaders is not None
         for load in loaders or self._lines.chunks(request.shard, size):
             yield partial(self._page, load, request)
@@ -137,18 +138,14 @@ class VcfSource:
         whole = as_numpy(pc.ascii_is_decimal(text)) & (digits < 11)
         if not whole.all() or (position := as_numpy(text.cast(pa.int64()))).max(initial=0) >> 32:
             row = whole.argmin() if not whole.all() else position.argmax()
-            raise self._error(
-                records, int(row), "its position is no whole number below 2^32. Mend the record"
-            )
+            raise self._error(records, int(row), "its position is no whole number below 2^32. Mend the record")
         quality = imputation_quality(records.column(_INFO)) if self._with_quality else None
         chrom, ids, alts, ref = (records.column(field) for field in (_CHROM, _ID, _ALT, _REF))
         variants = split_alts(chrom, position, ids, alts, ref, records.place, quality)
         no_alt = np.flatnonzero((variants.alleles[:, COUNTED] == 0) & (variants.alt_number == 1))
         if len(no_alt):
             end = np.zeros(len(variants))
-            end[no_alt] = info_number(
-                records.column(_INFO, records.place.searchsorted(variants.place[no_alt])), "END"
-            )
+            end[no_alt] = info_number(records.column(_INFO, records.place.searchsorted(variants.place[no_alt])), "END")
             variants = with_reference_blocks(variants, end, request)
         return Page(variants, partial(self._decode, records), records.chunk.done)
 
@@ -162,9 +159,7 @@ class VcfSource:
         if status == vcf_text.UNCOMMON:
             raise self._error(records, row, fields.TOO_MANY_COPIES)
         if status == vcf_text.BAD_VALUE:
-            raise self._error(
-                records, row, f"the cell of person {sample + 1} is malformed. Mend or remove the record"
-            )
+            raise self._error(records, row, f"the cell of person {sample + 1} is malformed. Mend or remove the record")
         return out, slash
 
     def _decode_uncommon(self, records: _Records, row: int, layout: str, *allele: int) -> tuple[Array, Array]:
@@ -225,11 +220,7 @@ class VcfSource:
         for records, some in self._revisit(variants):
             rows = records.place.searchsorted(some.place)
             for row, layout, alt in zip(rows, records.column(_FORMAT, rows).to_pylist(), some.alt_number):
-                copies = (
-                    fields.phased_copies(*self._field_of(records, row, 0, 2), alt)
-                    if layout[:2] == "GT"
-                    else None
-                )
+                copies = fields.phased_copies(*self._field_of(records, row, 0, 2), alt) if layout[:2] == "GT" else None
                 if copies is None:
                     return None
                 found.append(copies)

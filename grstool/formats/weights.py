@@ -31,7 +31,10 @@ from grstool.formats.products import catalog_products
 from grstool.formats.text import Table, plain_name
 from grstool.formats.variants import is_dna, make_variants
 
-_PLACE_IN_ID = r"(?i)^(?P<chr>(?:chr)?(?:\d{1,2}|[XYM]|XY|MT))[:_](?P<pos>\d{1,9})(?:[:_](?P<a>[ACGT]+)[:_/](?P<b>[ACGT]+))?(?:$|[:_;])"
+_PLACE_IN_ID = (
+    r"(?i)^(?P<chr>(?:chr)?(?:\d{1,2}|[XYM]|XY|MT))[:_](?P<pos>\d{1,9})"
+    r"(?:[:_](?P<a>[ACGT]+)[:_/](?P<b>[ACGT]+))?(?:$|[:_;])"
+)
 _RATIO_LABELS = ("or", "hr", "oddsratio", "hazardratio", "oddsratioor")
 _NOT_WEIGHTS = ("weight", "ratio", "alt_freq", "weight_type")
 _ENDINGS = r"(\.(gz|bgz|zst))?$"
@@ -58,9 +61,7 @@ def _ids(cells: Cells, roles: dict[str, int]) -> Strings:
         return ids
     second = _blanked(cells[roles["second_id"]])
     ids = pc.if_else(is_empty(ids), second, ids)
-    return pc.if_else(
-        is_empty(second) | _same(ids, second), ids, pc.binary_join_element_wise(ids, second, ";")
-    )
+    return pc.if_else(is_empty(second) | _same(ids, second), ids, pc.binary_join_element_wise(ids, second, ";"))
 
 
 def _alleles(cells: Cells, roles: dict[str, int]) -> tuple[Strings, Strings, Array]:
@@ -89,9 +90,7 @@ def _alleles(cells: Cells, roles: dict[str, int]) -> tuple[Strings, Strings, Arr
 def _place_from_ids(ids: Strings, effect: Strings, other: Strings) -> tuple[Strings, Array, Strings]:
     """The chromosome, position and other allele in IDs such as 22:17080378:G:A."""
     found = pc.extract_regex(ids, _PLACE_IN_ID)
-    chrom, position, first, second = (
-        pc.struct_field(found, name).fill_null("") for name in ("chr", "pos", "a", "b")
-    )
+    chrom, position, first, second = (pc.struct_field(found, name).fill_null("") for name in ("chr", "pos", "a", "b"))
     partner = pc.if_else(_same(effect, first), second, pc.if_else(_same(effect, second), first, ""))
     position = as_numpy(pc.if_else(is_empty(position), "0", position).cast("int64"))
     return chrom, position, pc.if_else(is_empty(other), partner, other)
@@ -101,9 +100,7 @@ def _with_format_fields(cells: Cells, dialect: Dialect) -> Cells:
     """A GWAS-VCF keeps its effect size, and ALT's frequency, inside its study's column."""
     layout, study = dialect.roles["format"], dialect.roles["format"] + 1
     names, values = pc.split_pattern(cells[layout], ":"), pc.split_pattern(cells[study], ":")
-    cells.refuse(
-        as_numpy(pc.greater(names.value_lengths(), values.value_lengths())), study, "cell", "Mend the row."
-    )
+    cells.refuse(as_numpy(pc.greater(names.value_lengths(), values.value_lengths())), study, "cell", "Mend the row.")
     columns, owner = dict(cells.columns), as_numpy(pc.list_parent_indices(names))
     for key, column in (("ES", study), ("AF", layout)):
         found = np.flatnonzero(as_numpy(pc.equal(names.flatten(), key)))
@@ -167,15 +164,11 @@ def _is_footnote(cells: Cells) -> Array:
     return note
 
 
-def _convert(
-    table: Table, dialect: Dialect, scores: list[Score], ratios: list[bool], cells: Cells
-) -> Weights:
+def _convert(table: Table, dialect: Dialect, scores: list[Score], ratios: list[bool], cells: Cells) -> Weights:
     roles, n_scores = dialect.roles, len(scores)
     cells = replace(cells.filter(~_is_footnote(cells)), id_column=roles.get("id"))
     if "test" in roles and any(row[roles["test"]] == "ADD" for row in table.sample):
-        cells = cells.filter(
-            as_numpy(pc.equal(cells[roles["test"]], "ADD"))
-        )  # the other rows are covariates'
+        cells = cells.filter(as_numpy(pc.equal(cells[roles["test"]], "ADD")))  # the other rows are covariates'
     if "format" in roles:
         cells = _with_format_fields(cells, dialect)
     curve, curves, scale = _curves(cells, roles)
@@ -222,9 +215,7 @@ def _convert(
     counted = [replace(score, n_rows=len(cells)) for score in scores]
     weights = Weights(variants, rows, values.ravel(), counted, [str(table.path)], curves, remarks=remarks)
     return (
-        catalog_products(weights, joint, cells[roles["pos"]] if "pos" in roles else None)
-        if is_joint.any()
-        else weights
+        catalog_products(weights, joint, cells[roles["pos"]] if "pos" in roles else None) if is_joint.any() else weights
     )
 
 
@@ -294,9 +285,7 @@ def read_weights(path: Path, options: WeightColumns, work: Work) -> Weights:
         parts.append(part)
         count += len(part)
         limits.check(path, "rows", count, limits.WEIGHT_ROWS)
-        work.need(
-            count * (300 + 16 * len(scores)), f"The weights of {path}", "score a few chromosomes at a time"
-        )
+        work.need(count * (300 + 16 * len(scores)), f"The weights of {path}", "score a few chromosomes at a time")
     weights = Weights.concat(parts, same_scores=True)
     # A lone "reference" column that is never the effect allele may just mean the other allele.
     if (

@@ -20,8 +20,7 @@ Open = Callable[[str], IO[bytes]]
 _CALLS = ["0/0", "0/1", "1/1", "./."]
 _DOSAGE_STEPS = 1000
 _DOSAGE_CELLS = [
-    f"{_CALLS[round(step / _DOSAGE_STEPS)]}:{step / _DOSAGE_STEPS:g}\t"
-    for step in range(2 * _DOSAGE_STEPS + 1)
+    f"{_CALLS[round(step / _DOSAGE_STEPS)]}:{step / _DOSAGE_STEPS:g}\t" for step in range(2 * _DOSAGE_STEPS + 1)
 ]
 
 
@@ -32,13 +31,14 @@ def _or(text: object, fallback: str) -> object:
 class BedWriter:
     endings = (".bed", ".bim", ".fam")
 
-    def __init__(self, create: Open, samples: Samples) -> None:
-        self._bed, self._bim = create(".bed"), create(".bim")
+    def __init__(self, create: Open, samples: Samples, contigs: Iterable[str]) -> None:
+        self._bed, self._bim, self._fam = map(create, self.endings)
         self._bed.write(MAGIC)
+
+    def finish(self, samples: Samples) -> None:
+        """The people come last, so that a trait can be made of their genotypes."""
         zeros = np.zeros(len(samples))
-        create(".fam").write(
-            lines([samples.fid, samples.iid, zeros, zeros, samples.sex, _or(samples.trait, "-9")])
-        )
+        self._fam.write(lines([samples.fid, samples.iid, zeros, zeros, samples.sex, _or(samples.trait, "-9")]))
 
     def encode(self, variants: Variants, genotypes: Array) -> list[bytes | memoryview]:
         """int8 calls (variants, samples) with -1 for missing, or float dosages. Safe on any thread."""
@@ -90,9 +90,7 @@ class VcfWriter:
         """As BedWriter.encode; dosages are written as GT:DS with three decimals."""
         rest = repeated(".\t.\t.\tGT" + ("" if genotypes.dtype == np.int8 else ":DS"), len(variants))
         alleles = _or(variants.other, "N"), _or(variants.counted, ".")
-        fixed = bytes(
-            lines([_or(variants.chrom, "0"), variants.position, _or(variants.id, "."), *alleles, rest])
-        )
+        fixed = bytes(lines([_or(variants.chrom, "0"), variants.position, _or(variants.id, "."), *alleles, rest]))
         pieces: list[bytes | memoryview] = []
         for start, row in zip(fixed.splitlines(), genotypes):
             pieces += [start, b"\t", self._cells(row)[:-1], b"\n"]
@@ -100,4 +98,9 @@ class VcfWriter:
 
     def write(self, encoded: Iterable[list[bytes | memoryview]]) -> None:
         self._file.writelines(blocks for (blocks,) in encoded)
+
+    def finish(self, samples: Samples) -> None:
         self._file.write(bgzf.END_OF_FILE)
+
+
+WRITERS: dict[str, type[BedWriter | VcfWriter]] = {"bed": BedWriter, "vcf": VcfWriter}

@@ -42,11 +42,7 @@ def add_dense(
                 for sample in range(size):
                     count = np.float64(row[sample])
                     called = count == count
-                    worth = (
-                        none + slope * count + bend * (count - 1.0 if count > 1.0 else 0.0)
-                        if called
-                        else fill
-                    )
+                    worth = none + slope * count + bend * (count - 1.0 if count > 1.0 else 0.0) if called else fill
                     left = 0.0 if called else mark
                     if scale.size:
                         factor = scale[rows[term], first + tile + sample]

@@ -37,9 +37,7 @@ def _allele_key(text: Array, start: int, stop: int) -> int:
 
 
 @kernel
-def allele_keys(
-    offsets: Array, text: Array, other_offsets: Array, other: Array, keys: Array, shift: Array
-) -> None:
+def allele_keys(offsets: Array, text: Array, other_offsets: Array, other: Array, keys: Array, shift: Array) -> None:
     """Keys of each allele pair, trimmed then as written, and the bases trimmed from its left."""
     for row in range(shift.size):
         a, a_stop = np.int64(offsets[row]), np.int64(offsets[row + 1])

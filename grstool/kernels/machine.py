@@ -28,9 +28,7 @@ def popcount(typing: Any, word: Any) -> Any:
 @intrinsic
 def trailing_zeros(typing: Any, word: Any) -> Any:
     """64 for a word of zeros."""
-    return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(
-        args[0], cgutils.false_bit
-    )
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.cttz(args[0], cgutils.false_bit)
 
 
 @intrinsic
@@ -58,16 +56,13 @@ def byte_mask(typing: Any, text: Any, start: Any, byte: Any) -> Any:
 
 
 @intrinsic
-def add_lanes(
-    typing: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any, lanes: Any
-) -> Any:
+def add_lanes(typing: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any, lanes: Any) -> Any:
     """``out[at:] = left[left_at:] + right[right_at:]`` for as many float64 as the tuple ``lanes`` is long."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector = ir.VectorType(ir.DoubleType(), len(lanes))
         to, a, b = (
-            _pointer(context, builder, signature.args[i], args[i], args[i + 1], vector, len(lanes))
-            for i in (0, 2, 4)
+            _pointer(context, builder, signature.args[i], args[i], args[i + 1], vector, len(lanes)) for i in (0, 2, 4)
         )
         builder.store(builder.fadd(builder.load(a, align=8), builder.load(b, align=8)), to, align=8)
 
@@ -89,9 +84,7 @@ def add_lookups(
             byte = builder.load(_pointer(context, builder, woven, args[4], where, ir.IntType(8), 1))
             entry = builder.add(builder.zext(byte, _I64), builder.mul(args[3], _I64(table)))
             first = builder.mul(entry, _I64(width))
-            found.append(
-                builder.load(_pointer(context, builder, tables, args[2], first, vector, width), align=8)
-            )
+            found.append(builder.load(_pointer(context, builder, tables, args[2], first, vector, width), align=8))
         total = _pointer(context, builder, totals, args[0], args[1], vector, width)
         running = builder.load(total, align=8)
         for entry in found:

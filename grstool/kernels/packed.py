@@ -48,9 +48,7 @@ def count_packed(packed: Array, kept: Array, n_kept: int, alleles: Array, called
 
 
 @helper
-def _build_table(
-    table: Array, values: Array, first: int, stop: int, depth: int, lanes: tuple[int, ...]
-) -> None:
+def _build_table(table: Array, values: Array, first: int, stop: int, depth: int, lanes: tuple[int, ...]) -> None:
     """The summed values of ``depth`` terms for every combination of their codes."""
     width = len(lanes)
     for lane in range(width):
@@ -110,9 +108,7 @@ def add_packed(
         stop, total = group_start[group + 1], totals[group]
         for term in range(group_start[group], stop, depth * TABLES_A_PASS):
             for table in range(TABLES_A_PASS):
-                _build_table(
-                    tables[table * entries * width :], values, term + table * depth, stop, depth, lanes
-                )
+                _build_table(tables[table * entries * width :], values, term + table * depth, stop, depth, lanes)
             for tile in range(0, n_bytes, TILE):
                 size = min(TILE, n_bytes - tile)
                 for table in range(TABLES_A_PASS):

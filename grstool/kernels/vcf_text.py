@@ -228,9 +228,7 @@ def parse_field(
     for sample in range(out.shape[1]):
         stop = cells[sample + 1] - 1
         at = _field_start(text, cells[sample], stop, field)
-        if at < stop and (
-            text[at] == _BAR or text[at] == _SLASH
-        ):  # VCF 4.4 may mark the first allele's phase
+        if at < stop and (text[at] == _BAR or text[at] == _SLASH):  # VCF 4.4 may mark the first allele's phase
             at += 1
         count = 0
         while at < stop and text[at] != _COLON:

@@ -1,0 +1,127 @@
+"""The entry point: limit the libraries, dispatch, and turn errors into exit codes."""
+
+import gc
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import typer
+
+from grstool import __version__, api
+from grstool.cli.display import aligned, outline, printable, progress_display, say, show_report
+from grstool.cli.options import parameters_of, spread_lists, with_parameters
+from grstool.core.commands import COMMANDS
+from grstool.core.errors import InputError, UsageError
+from grstool.core.runtime import default_threads, limit_libraries
+from grstool.core.settings import ScoreChoice
+
+BAD_INPUT, WRONG_USAGE, SOME_REFUSED = 1, 2, 3
+_HELP = {"help_option_names": ["-h", "--help"]}
+
+
+def _command(name: str) -> Callable[..., None]:
+    def run(**options: Any) -> None:
+        given = {key: value for key, value in options.items() if value is not None}
+        settings = COMMANDS[name](**{"out": "grstool", **given})
+        limit_libraries(settings.threads or default_threads())
+        with progress_display(settings.quiet) as progress:
+            report = api.run(name, settings, progress)
+        show_report(report, settings.quiet)
+        raise typer.Exit(SOME_REFUSED if report.refused else 0)
+
+    return run
+
+
+def _list_models(as_json: bool = typer.Option(False, "--json", help="Write JSON.")) -> None:
+    """List the built-in scores."""
+    models = api.model_list()
+    rows = [[name, f"{about['scores'][0]['rows']} SNPs", about["title"]] for name, about in models.items()]
+    print(json.dumps(models, indent=1) if as_json else aligned(rows))
+
+
+def _show_model(
+    name: str = typer.Argument(..., metavar="NAME|FILE", help="A built-in, a model, or a weights file or folder."),
+    as_json: bool = typer.Option(False, "--json", help="Write JSON."),
+    **options: Any,
+) -> None:
+    """Say how a weights file is read, or what a model holds."""
+    limit_libraries(1)
+    about = api.model_show(name, **options)
+    print(json.dumps(about, indent=1) if as_json else printable("\n".join(outline(about)).strip()))
+    raise typer.Exit(SOME_REFUSED if about["refused"] else 0)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"grstool {__version__}")
+        raise typer.Exit
+
+
+def build_app(chosen: str | None) -> typer.Typer:
+    """Only the chosen command gets its options, which saves time at every start. None chooses all."""
+    style: Any = {"rich_markup_mode": "markdown" if chosen in (*COMMANDS, "model") else None, "context_settings": _HELP}
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, **style)
+
+    @app.callback(epilog="Example: grstool score --bfile cohort --weights PGS001229.txt.gz --out height")
+    def top(
+        version: bool = typer.Option(
+            False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ) -> None:
+        """Genetic risk scores from bed, pgen, VCF, BCF and BGEN."""
+
+    for name, settings in COMMANDS.items():
+        text, example = (settings.__doc__ or "").split("\n\n")
+        function = with_parameters(_command(name), parameters_of(settings) if chosen in (name, None) else iter(()))
+        app.command(name, help=text, short_help=text, epilog=f"Example: `{example.strip()}`", no_args_is_help=True)(
+            function
+        )
+    models = typer.Typer(
+        help="List the built-in scores, or show a model or weights file.", no_args_is_help=True, **style
+    )
+    models.command("list", epilog="Example: `grstool model list`")(_list_models)
+    columns = parameters_of(ScoreChoice, without=("weights", "model")) if chosen in ("model", None) else iter(())
+    models.command("show", epilog="Example: `grstool model show PGS001229.txt.gz`")(
+        with_parameters(_show_model, columns)
+    )
+    app.add_typer(models, name="model")
+    return app
+
+
+def run_arguments(arguments: list[str]) -> int:
+    """Run one command line, and return its exit code."""
+    chosen = None if "_GRSTOOL_COMPLETE" in os.environ else next(iter(arguments), "")
+    if chosen in COMMANDS:
+        arguments = spread_lists(arguments, COMMANDS[chosen])
+    try:
+        build_app(chosen)(arguments, prog_name="grstool")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except InputError as error:
+        say(f"Error: {error}")
+        return WRONG_USAGE if isinstance(error, UsageError) else BAD_INPUT
+    except OSError as error:
+        cure = "Check the name and its permissions" if error.filename else "Check the disk and your quota"
+        say(f"Error: {error.filename or 'reading or writing failed'}: {error.strerror or error}. {cure}.")
+    except MemoryError:
+        say("Error: out of memory. Give the job more, or lower --memory and --threads.")
+    return BAD_INPUT
+
+
+def _stop(number: int, frame: Any) -> None:
+    raise SystemExit(128 + number)  # unwinds, so that hidden outputs are removed and cluster jobs cancelled
+
+
+def main() -> None:
+    gc.disable()  # imports make many objects and no garbage; a run turns it on again
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    code = run_arguments(sys.argv[1:])
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
+    sys.exit(code)

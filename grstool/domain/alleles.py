@@ -1,0 +1,69 @@
+"""How the alleles of a weight row relate to those of a variant in the genotypes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.types import COUNTED, OTHER, RAW_COUNTED, RAW_OTHER
+from grstool.core.weights import EFFECT_IS_REF
+from grstool.formats.variants import is_base, is_dna
+
+
+class Fit(NamedTuple):
+    """One entry for each pair of a row and a variant."""
+
+    fits: Array
+    swap: Array  # the effect allele is not the counted one
+    flip: Array  # the row is written on the other strand
+    loose: Array  # the variant names fewer alleles than the row
+    ref_unknown: Array  # it would fit if the row said which allele is REF
+
+
+def is_palindromic(alleles: Array) -> Array:
+    return (alleles[:, COUNTED] + alleles[:, OTHER] == 5) & is_base(alleles[:, COUNTED])
+
+
+def is_snp(alleles: Array) -> Array:
+    """A spanning deletion or an unnamed ALT competes with a SNP's bases, so it counts as one."""
+    return (is_base(alleles[:, COUNTED]) | ~is_dna(alleles[:, COUNTED])) & (alleles[:, OTHER] <= 4)
+
+
+def _loose_fit(row: Array, variant: Array, reference: Array, sequenced: Array) -> tuple[Array, Array, Array]:
+    """For variants that lack an allele: a monomorphic site, a record with no ALT, or a reference block."""
+    effect, other = row[:, RAW_COUNTED], row[:, RAW_OTHER]
+    counted, ref = variant[:, RAW_COUNTED], variant[:, RAW_OTHER]
+    named = counted | ref  # at most one of them is given
+    is_effect = effect == named
+    fits = (named != 0) & (is_effect | (other == named) | ((other == 0) & is_dna(effect) & is_dna(named)))
+    swap = is_effect == (counted == 0)
+    # The first base of an indel is REF whichever of its alleles is, so that base tells nothing.
+    untold = (named == 0) | (sequenced & is_base(named) & ~(is_base(effect) & (other <= 4)))
+    return np.where(untold, reference != 0, fits), np.where(untold, reference == EFFECT_IS_REF, swap), untold
+
+
+def compare(row: Array, variant: Array, reference: Array, sequenced: Array, owner: Array) -> Fit:
+    """Compare allele keys pair by pair. ``owner`` numbers the pairs' rows; ``sequenced`` files know REF."""
+    effect, other, counted, ref = row[:, COUNTED], row[:, OTHER], variant[:, COUNTED], variant[:, OTHER]
+    swap = (effect == ref) & (other == counted)
+    fits = (swap | ((effect == counted) & (other == ref))) & (other != 0)
+    fit = Fit(fits, swap, *np.zeros((3, len(row)), bool))
+    rest = np.flatnonzero(~fits)
+    if not len(rest):
+        return fit
+    row, variant, owner = row[rest], variant[rest], owner[rest]
+    effect, other, counted, ref = row[:, COUNTED], row[:, OTHER], variant[:, COUNTED], variant[:, OTHER]
+    lone, loose = other == 0, (counted == 0) | (ref == 0)
+    # With no other allele there was nothing to trim; with two ALTs, each was trimmed against the other.
+    among_alts = np.isin(owner, owner[(row[:, RAW_OTHER] == variant[:, RAW_COUNTED]) & ~lone])
+    same = (lone | among_alts) & (row[:, RAW_COUNTED] == variant[:, RAW_COUNTED])
+    swap = lone & (row[:, RAW_COUNTED] == variant[:, RAW_OTHER])
+    bases = is_base(effect) & is_base(counted) & is_base(ref) & ~same & ~swap
+    flip_same = bases & (effect + counted == 5) & (lone | (other + ref == 5))
+    flip_swap = bases & (effect + ref == 5) & (lone | (other + counted == 5))
+    loose_fits, loose_swap, untold = _loose_fit(row, variant, reference[rest], sequenced[rest])
+    fit.fits[rest] = np.where(loose, loose_fits, same | swap | flip_same | flip_swap)
+    fit.swap[rest] = np.where(loose, loose_swap, swap | flip_swap)
+    fit.flip[rest], fit.loose[rest] = flip_same | flip_swap, loose
+    fit.ref_unknown[rest] = loose & untold & ~loose_fits
+    return fit

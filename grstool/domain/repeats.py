@@ -1,0 +1,75 @@
+"""Rows of one score that name one variant: exact repeats count once, and conflicting ones are left out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from grstool.core.columns import Array, is_repeated, mixed, ragged_range, run_starts
+from grstool.core.types import COUNTED, OTHER
+from grstool.core.weights import CURVES, EFFECT_IS_REF, Fate, Weights
+from grstool.formats.variants import first_id_keys
+
+
+def settle_repeats(weights: Weights, rows: Array, identity: Array, swap: Array) -> Array:
+    """REPEAT, CONFLICT or 0 for each of ``rows``. A dominant and a recessive row may coexist."""
+    fate, again = np.zeros(len(rows), np.int8), np.flatnonzero(is_repeated(identity))
+    rows, identity, swap = rows[again], identity[again], swap[again]
+    owner = ragged_range(weights.rows.width[rows])[0]
+    row, score, value = weights.entries(rows)
+    owner, row, score, value = (column[value != 0] for column in (owner, row, score, value))
+    curve = weights.rows.curve[row]
+    group = mixed(identity[owner], score, np.minimum(curve, len(CURVES)))
+    order = np.lexsort((row, group))
+    first = order[run_starts(group[order])][np.cumsum(run_starts(group[order])) - 1][np.argsort(order)]
+    differs = (value != value[first]) | (swap[owner] != swap[owner[first]])
+    differs |= (weights.curves[curve] != weights.curves[curve[first]]).any(axis=1)
+    later = row != row[first]
+    partly = np.intersect1d(row[later], row[~later])  # a repeat in some columns only cannot count once
+    fate[again[owner[later]]] = Fate.REPEAT
+    fate[again[owner[np.isin(first, first[differs | (later & np.isin(row, partly))])]]] = Fate.CONFLICT
+    return fate
+
+
+def _identity(weights: Weights) -> Array:
+    listed, where = weights.variants, weights.variants.site
+    if not where.all():
+        where = np.where(where == 0, first_id_keys(listed.id), where)
+    effect, other = listed.alleles[:, COUNTED], listed.alleles[:, OTHER]
+    return mixed(where, np.minimum(effect, other).astype(np.int64) << 32 | np.maximum(effect, other))
+
+
+def _one_score_a_row(weights: Weights, rows: Array) -> Weights:
+    """Give each weight of these rows a row of its own, so that one column's conflict spares the others."""
+    row, score, value = weights.entries(rows)
+    row, score = row[value != 0], score[value != 0]
+    old = weights.rows[row]
+    added = replace(
+        old, first_score=score.astype(np.int32), start=old.start + score - old.first_score, width=old.width * 0 + 1
+    )
+    weights.rows.width[rows], weights.rows.fate[rows] = 0, Fate.ZERO_WEIGHT
+    every = np.concatenate([np.arange(len(weights)), row])
+    return replace(weights, variants=weights.variants[every], rows=added.concat([weights.rows, added]))
+
+
+def without_repeats(weights: Weights) -> Weights:
+    """Settle the repeats that show in one table, before any matching."""
+
+    def repeated_rows() -> tuple[Array, Array]:
+        rows = np.flatnonzero((weights.rows.fate == Fate.ABSENT) & (weights.rows.width > 0))
+        identity = _identity(weights)[rows]
+        again = is_repeated(identity)
+        return rows[again], identity[again]
+
+    rows, identity = repeated_rows()
+    if len(rows) and len(weights.scores) > 1:
+        weights = _one_score_a_row(weights, rows)
+        rows, identity = repeated_rows()
+    if len(rows):
+        alleles = weights.variants.alleles[rows]
+        # An insertion and a deletion of the same bases are two variants, if the file tells them apart.
+        indel = alleles[:, :2].max(axis=1) > 4
+        ref = np.where(weights.rows.reference[rows] == EFFECT_IS_REF, alleles[:, COUNTED], alleles[:, OTHER])
+        identity = mixed(identity, ref * (indel & (weights.rows.reference[rows] != 0)))
+        settled = settle_repeats(weights, rows, identity, alleles[:, COUNTED] > alleles[:, OTHER])
+        weights.rows.fate[rows] = np.maximum(settled, Fate.ABSENT)
+    return weights

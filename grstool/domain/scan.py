@@ -1,0 +1,151 @@
+"""Go through the files' variants, keeping those that a score may want."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from grstool.core.columns import Array, run_starts
+from grstool.core.errors import InputError
+from grstool.core.types import COUNTED, WHOLE, Page, Request, Shard, Variants
+from grstool.core.work import Work
+from grstool.domain.cohort import Cohort
+from grstool.domain.turns import Turn, in_turns
+from grstool.formats.variants import chromosome_code, variants_from_rows
+
+MOST_INDEXED_SITES = 5000
+LEAST_INDEXED_BYTES = 16 << 20  # a smaller file is read whole, which also finds variants by ID
+_PADDING_BASES = 50  # how far before its trimmed position a record may start
+_PAGE_BYTES = 6 << 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the genotypes are like, for a diagnosis."""
+
+    n_variants: int = 0
+    n_without_alt: int = 0
+    n_with_quality: int = 0
+    chromosomes: tuple[int, ...] = ()
+    declared: tuple[int, ...] = ()
+    examples: tuple[str, ...] = ()
+    indexed: bool = False
+
+    @classmethod
+    def of(cls, variants: Variants) -> "Survey":
+        code = variants.chrom_code
+        return cls(
+            len(variants),
+            int(np.count_nonzero(variants.alleles[:, COUNTED] == 0)),
+            int(np.count_nonzero(variants.quality == variants.quality)),
+            tuple(np.unique(code[run_starts(code)]).tolist()),
+            examples=tuple(map(variants.describe, range(min(3, len(variants))))),
+        )
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.n_variants + other.n_variants,
+            self.n_without_alt + other.n_without_alt,
+            self.n_with_quality + other.n_with_quality,
+            tuple(sorted({*self.chromosomes, *other.chromosomes})),
+            tuple(sorted({*self.declared, *other.declared})),
+            (*self.examples, *other.examples)[:3],
+            self.indexed or other.indexed,
+        )
+
+
+def no_variants() -> Variants:
+    return variants_from_rows([])
+
+
+def regions_around(sites: Array, reach: int = 0) -> Array:
+    """Separate, ascending ranges that cover ``reach`` bases on each side of the sites."""
+    sites = np.unique(sites)
+    start = sites >> 32 << 32
+    first, last = np.maximum(sites - reach - _PADDING_BASES, start + 1), np.minimum(sites + reach, start + 2**32 - 1)
+    opens = np.append(True, first[1:] > last[:-1] + 1)
+    return np.column_stack([first[opens], last[np.append(opens[1:], True)]])
+
+
+def request_for(sites: Array, indexed: bool, work: Work, shard: Shard = WHOLE) -> Request:
+    few = indexed and shard.total == 1 and 0 < len(sites) <= MOST_INDEXED_SITES and sites.all()
+    regions = regions_around(sites) if few else None
+    return Request(cache(lambda: np.unique(sites[sites != 0])), regions, shard, work.block_bytes(_PAGE_BYTES))
+
+
+def _with_site_mates(variants: Variants, wanted: Array) -> Array:
+    """Add the other ALTs at each wanted site, and the sites at the page's edges, which may go on beyond it."""
+    if wanted.all():
+        return wanted
+    site = variants.site
+    return wanted | (np.isin(site, np.concatenate([site[wanted], site[[0, -1]]])) & (site != 0))
+
+
+Visit = Callable[[Page, Turn], Any]
+
+
+def visit_pages(
+    cohort: Cohort, file: int, request: Request, visit: Visit, work: Work, stage: str = "Reading variants"
+) -> Iterator[Any]:
+    """What ``visit`` makes of each page of a file, in order."""
+    source = cohort.sources[file]
+    if sum(path.stat().st_size for path in source.files[:1]) < LEAST_INDEXED_BYTES:
+        request = request._replace(regions=None)
+
+    def load_and_visit(load: Callable[[], Page], turn: Turn) -> tuple[Any, float]:
+        page = load()
+        variants = replace(page.variants, file=np.full(len(page.variants), file, np.int32))
+        return visit(page._replace(variants=variants), turn), page.done
+
+    for result, done in in_turns(load_and_visit, source.pages(request), work):
+        work.progress(stage, (file + done) / len(cohort.sources))
+        yield result
+
+
+def scan(
+    cohort: Cohort,
+    files: Iterable[int],
+    request: Request,
+    wanted: Callable[[Variants], Array],
+    work: Work,
+    visit: Visit | None = None,
+) -> tuple[list[Variants], Survey, list[Any]]:
+    """The wanted variants of each page, a survey of all, and what ``visit`` made of the wanted ones."""
+
+    def choose(page: Page, turn: Turn) -> tuple[Variants, Survey, Any]:
+        found = page.variants[_with_site_mates(page.variants, wanted(page.variants))]
+        return found, Survey.of(page.variants), visit(page._replace(variants=found), turn) if visit else None
+
+    pages, survey, results = [], Survey(), []
+    for file in files:
+        source = cohort.sources[file]
+        for found, seen, result in visit_pages(
+            cohort, file, request, choose, work, "Scoring" if visit else "Reading variants"
+        ):
+            pages.append(found)
+            results.append(result)
+            survey += seen
+        declared = tuple(map(chromosome_code, source.declared))
+        survey += Survey(chromosomes=declared * source.used_index, declared=declared, indexed=source.used_index)
+    return pages, survey, results
+
+
+def passing_variants(cohort: Cohort, work: Work) -> Variants:
+    """All the variants that the filters let through."""
+    pages, _, _ = scan(cohort, range(len(cohort.sources)), Request(), cohort.filter.passes, work)
+    variants = joined(pages)
+    variants = variants[cohort.filter.passes(variants)]
+    if not len(variants):
+        raise InputError(f"{cohort.sources[0].path} has no variants left. Check --extract, --exclude and --chr.")
+    return variants
+
+
+def runs_by_file(variants: Variants, size: int) -> list[slice]:
+    cuts = np.union1d(np.flatnonzero(run_starts(variants.file)), np.arange(0, len(variants), size)).tolist()
+    return list(map(slice, cuts, [*cuts[1:], len(variants)]))
+
+
+def joined(pages: list[Variants]) -> Variants:
+    return Variants.concat(pages or [no_variants()])

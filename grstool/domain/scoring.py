@@ -1,0 +1,171 @@
+"""Finish a job: from the shards' sums to each person's scores and QC."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.types import FEMALE, MALE, WHOLE, Shard, X, Y
+from grstool.core.weights import EFFECT_IS_REF, Fate, Role, is_covered, is_filled
+from grstool.core.work import Work
+from grstool.domain.cohort import Cohort
+from grstool.domain.coverage import FATES, tally
+from grstool.domain.diagnosis import refusals
+from grstool.domain.fates import Outcome, first_fates, turns_of, with_dependents, with_strands
+from grstool.domain.job import Job
+from grstool.domain.links import Links
+from grstool.domain.matching import Match
+from grstool.domain.models.model import Model, Prediction
+from grstool.domain.models.predict import joined_predictions, predict
+from grstool.domain.panel import Panel, read_links
+from grstool.domain.stream import Partial, gather, repair, sum_shard, summed
+from grstool.domain.summing import FILLED, LOST, SUM, Adder
+from grstool.domain.values import MISSING, is_haploid
+
+_MOST_ABSENT = 0.25  # beyond this the user has chosen to score a part, and people are judged on that part
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    model: Model  # as applied to this cohort
+    outcome: Outcome
+    refused: dict[int, str]
+    totals: Array = field(default_factory=lambda: np.empty((3, 0, 0)))  # score, calls filled, share of weight filled
+    prediction: Prediction = field(default_factory=Prediction)
+    metrics: dict[str, Any] = field(default_factory=dict)
+
+    def is_given(self, score: int) -> bool:
+        return score - self.model.weights.scores[score].whole not in self.refused
+
+    @staticmethod
+    def of_people(parts: list["Result"]) -> "Result":
+        """Results for successive runs of people, as one."""
+        totals = np.concatenate([part.totals for part in parts], axis=2)
+        return replace(parts[0], totals=totals, prediction=joined_predictions([part.prediction for part in parts]))
+
+
+def _all_refused(job: Job, outcome: Outcome) -> dict[int, str]:
+    refused = refusals(job, with_dependents(job, outcome))
+    return refused if len(refused) == sum(not score.whole for score in job.model.weights.scores) else {}
+
+
+def sum_part(job: Job, cohort: Cohort, shard: Shard, work: Work) -> tuple[Partial, Match | None]:
+    return sum_shard(job, cohort, shard, lambda *matched: bool(_all_refused(job, first_fates(job, *matched))), work)
+
+
+def _add_absent(job: Job, outcome: Outcome, totals: Array) -> None:
+    """Rows with no genotypes are worth the same for everyone, but for sex."""
+    weights, sex = outcome.weights, job.samples.sex
+    fate, code = weights.rows.fate, weights.variants.chrom_code
+    rows = np.flatnonzero((is_filled(fate) | (fate == Fate.TAKEN_AS_REF)) & ~weights.rows.held)
+    if not len(rows):
+        return
+    frequency, as_ref = weights.rows.frequency[rows], fate[rows] == Fate.TAKEN_AS_REF
+    worth = job.valuer.worth(rows, frequency, is_haploid(code[rows]))
+    dosage = np.where(as_ref, 2 * (weights.rows.reference[rows] == EFFECT_IS_REF), MISSING)
+    worth = worth[np.arange(len(rows)), :, dosage] * (as_ref | ~np.isnan(frequency))[:, None]
+    on_y, on_x = code[rows] == Y, (code[rows] == X) & (job.rules.xchr_model == 1)
+    men_on_x = np.select([sex == MALE, sex == FEMALE], [0.5, 1], 0.75)
+    for chosen, scale in ((~on_y & ~on_x, 1.0), (on_y, sex == MALE), (on_x, men_on_x)):
+        for role in np.unique(job.valuer.roles) if chosen.any() else ():
+            amount = np.zeros(len(weights))
+            amount[rows[chosen]] = worth[chosen, role]
+            added = tally(weights, fate, amount).amount.sum(axis=1) * (job.valuer.roles == role)
+            for score in np.flatnonzero(added):
+                totals[SUM, score] += added[score] * scale
+
+
+def held_panel(job: Job, outcome: Outcome, blocks: list[Any], links: Links) -> Panel:
+    rows, leads, turn = outcome.weights.rows, links[links.lead], turns_of(job, links)
+    code = outcome.weights.variants.chrom_code.copy()
+    code[leads.row] = outcome.found.chrom_code[leads.variant]
+    copies = np.where(rows.reference == EFFECT_IS_REF, 2.0 - is_haploid(code), 0.0)
+    return Panel(
+        blocks,
+        np.where(turn == 0, -1, (np.cumsum(rows.held) - 1)[leads.row]),
+        leads.swap ^ (turn < 0),
+        np.where(rows.fate == Fate.TAKEN_AS_REF, copies, np.nan)[rows.held],
+        rows.frequency[rows.held],
+        is_haploid(code)[rows.held],
+        len(job.samples),
+    )
+
+
+def _judge_people(job: Job, outcome: Outcome, totals: Array, prediction: Prediction) -> None:
+    """Turn the lost weight into a share that includes absent variants, and give NA where it is too large."""
+    weights = outcome.weights
+    counts = tally(weights, weights.rows.fate)
+    streamed = tally(weights, np.where(weights.rows.held, Fate.ZERO_WEIGHT, weights.rows.fate).astype(np.int8))
+    for score, about in enumerate(weights.scores):
+        if about.role != Role.SCORE:
+            continue
+        absent, covered = (counts.weight[score, kind(FATES)].sum() for kind in (is_filled, is_covered))
+        totals[FILLED, score] += streamed.count[score, is_filled(FATES)].sum()
+        lost = totals[LOST, score] + streamed.weight[score, is_filled(FATES)].sum()
+        totals[LOST, score] = judged = np.round(np.maximum(lost, 0) / (absent + covered or 1), 9)
+        if absent > _MOST_ABSENT * (absent + covered):
+            judged = np.round((lost - absent) / (covered or 1), 9)
+        too_few = judged > job.rules.max_filled
+        totals[SUM, score, np.isnan(totals[SUM, score - about.whole]) if about.whole else too_few] = np.nan
+        for name, column in prediction.columns.items():
+            own = "share_inputs_missing" in prediction.by_person and not name.startswith("_plain")
+            if isinstance(column, np.ndarray) and not name.endswith("_n_tags"):
+                column[prediction.by_person["share_inputs_missing"] > job.rules.max_filled if own else too_few] = np.nan
+
+
+def settle(
+    job: Job, partials: list[Partial], match: Match | None, reopen: Callable[[], Cohort], work: Work
+) -> tuple[Job, Outcome, dict[int, str], Panel | None]:
+    """Match the whole, mend the first partial's totals, and read the held rows. No panel if all is refused."""
+    found, done, survey = gather(partials)
+    job = job.on_build_of(found)
+    match = match or job.matcher.match(found)
+    outcome = first_fates(job, match, found, survey)
+    if job.filter.min_info is not None and survey.n_variants and not survey.n_with_quality:
+        work.warn("--min-info had no effect: the genotypes give no R2, DR2 or INFO.")
+    if refused := _all_refused(job, outcome):
+        return job, with_dependents(job, outcome), refused, None
+    adder = cache(lambda: Adder(job.valuer, job.share, reopen(), partials[0].totals, work))
+    links = repair(job, found, summed(job, match.links), done, adder)
+    blocks, held = [], match.links[job.model.weights.rows.held[match.links.row]]
+    if len(held):
+        blocks, held = read_links(reopen(), found, held, work)
+    outcome = with_dependents(job, with_strands(job, outcome, Links.concat([links, held]) if len(held) else links))
+    return job, outcome, refusals(job, outcome), held_panel(job, outcome, blocks, held)
+
+
+def finish(
+    job: Job,
+    partials: list[Partial],
+    match: Match | None,
+    reopen: Callable[[], Cohort],
+    work: Work,
+    people: Shard = WHOLE,
+    error_rate: float | None = None,
+) -> Result:
+    """The first partial's totals must hold the sum of all."""
+    job, outcome, refused, panel = settle(job, partials, match, reopen, work)
+    model = replace(job.model, weights=outcome.weights)
+    if panel is None:
+        return Result(model, outcome, refused)
+    totals, prediction, metrics = partials[0].totals, Prediction(), {}
+    totals[LOST] /= job.share[:, None]
+    _add_absent(job, outcome, totals)
+    first, stop = people.share(len(job.samples))
+    totals = totals[:, :, first:stop]
+    if model.learned:
+        learned, metrics = model.learned.adapt(panel, error_rate, work)
+        model = replace(model, learned=learned)
+    if len(panel.constant) or model.learned:
+        more, prediction = predict(model, panel, (first, stop), work)
+        totals += more
+    _judge_people(job, outcome, totals, prediction)
+    return Result(model, outcome, refused, totals, prediction, metrics)
+
+
+def score_job(job: Job, cohort: Cohort, work: Work, people: Shard = WHOLE, error_rate: float | None = None) -> Result:
+    partial, match = sum_part(job, cohort, WHOLE, work)
+    return finish(job, [partial], match, lambda: cohort, work, people, error_rate)

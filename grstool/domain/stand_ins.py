@@ -1,0 +1,57 @@
+"""Add a table of proxies to a model, as further rows that can stand in for its own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from grstool.core.errors import InputError, some
+from grstool.core.settings import Matching
+from grstool.core.weights import OTHER_IS_REF, Fate, Rows, Weights, is_read
+from grstool.domain.cohort import NO_FILTER
+from grstool.domain.matching import Matcher
+from grstool.domain.models.model import Model, StandIns
+from grstool.formats.proxies import Proxies
+from grstool.formats.variants import KeyIndex
+
+
+def with_proxies(model: Model, proxies: Proxies, need_sign: bool = True) -> Model:
+    own, linkage = np.flatnonzero(proxies.is_own), proxies.linkage
+    model = model.on_build_of(proxies.variants)
+    weights, others = model.weights, np.flatnonzero(~proxies.is_own)
+    unfrozen = np.where(weights.rows.fate == Fate.ABSENT_WHEN_FROZEN, Fate.ABSENT, weights.rows.fate).astype(np.int8)
+    matcher = Matcher(weights.with_rows(fate=unfrozen), Matching(ambiguous="keep"), NO_FILTER, [False])
+    best = matcher.match(proxies.variants[own]).best
+    best = best[is_read(best.fate)]
+    strangers = np.setdiff1d(own, own[best.variant])
+    if 2 * len(strangers) > len(own):
+        raise InputError(
+            f"{proxies.path} belongs to another score: {len(strangers):,} of its {len(own):,} score variants are "
+            f"not in {weights.scores[0].name} ({some(map(proxies.variants.describe, strangers), 2)}). "
+            "Run select-proxies for this one."
+        )
+    others = others[np.isin(linkage.owner[others], own[best.variant])]
+    others = others[np.argsort(-linkage.r2[others], kind="stable")]
+    if need_sign and np.isnan(linkage.r[others]).any():
+        raise InputError(
+            f"{proxies.path} lacks the signed r that says which allele stands in. Run select-proxies again."
+        )
+    # Without a regression, a proxy's count is copied, on the allele that r points to.
+    copied, sign = np.isnan(linkage.slope[others] + linkage.intercept[others]), np.sign(linkage.r[others])
+    slope = np.where(copied, sign, linkage.slope[others])
+    intercept = np.where(copied, 1 - sign, linkage.intercept[others])
+    proxy, pair = KeyIndex(own[best.variant] + 1).find(linkage.owner[others] + 1)
+    swap, target = best.swap[pair], best.row[pair]
+    added = StandIns(
+        target,
+        len(weights) + proxy,
+        np.where(swap, -slope[proxy], slope[proxy]),
+        np.where(swap, 2 - intercept[proxy], intercept[proxy]),
+        np.ones(len(target), bool),
+    )
+    held = weights.rows.held.copy()
+    held[target] = True
+    rows = replace(Rows.plain(len(others), width=0, held=True), frequency=linkage.alt_freq[others])
+    rows.reference[:] = OTHER_IS_REF
+    more = Weights(proxies.variants[others], rows, np.empty(0), [replace(weights.scores[0], n_rows=0)], [proxies.path])
+    joined = replace(Weights.concat([weights.with_rows(held=held), more], same_scores=True), scores=weights.scores)
+    return replace(model, weights=joined, stand_ins=StandIns.concat([model.stand_ins, added]))

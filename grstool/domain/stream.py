@@ -1,0 +1,135 @@
+"""The stream pass: running sums over one shard of the variants.
+
+A VCF lists its variants only as it is read, so each page is matched and summed on its own. Once every
+shard is in, the whole is matched again, and the few links that turn out otherwise are put right.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.types import Page, Request, Shard, Variants
+from grstool.core.work import Work
+from grstool.domain.cohort import Cohort
+from grstool.domain.job import Job
+from grstool.domain.links import Links
+from grstool.domain.matching import Match
+from grstool.domain.scan import Survey, joined, request_for, scan
+from grstool.domain.summing import Adder
+from grstool.domain.turns import Turn
+from grstool.formats.variants import KeyIndex
+
+_LEAST_FOUND_BY_INDEX = 0.75  # below this, the IDs may be elsewhere in the file
+
+
+@dataclass(frozen=True, eq=False)
+class Partial:
+    """What one shard found and summed. Every shard lists the same variants from tables, and sees its own in VCFs."""
+
+    listed: Variants
+    listed_links: Links
+    seen: Variants
+    seen_links: Links
+    survey: Survey
+    totals: Array
+
+
+def new_totals(job: Job, work: Work) -> Array:
+    shape = 3, len(job.model.weights.scores), len(job.samples)
+    work.need(10 * np.prod(shape), f"{shape[1]:,} scores of {shape[2]:,} people", "give fewer scores at a time")
+    return np.zeros(shape)
+
+
+def summed(job: Job, links: Links) -> Links:
+    return links[~job.model.weights.rows.held[links.row]]
+
+
+def _sum_file(job: Job, adder: Adder, file: int, request: Request) -> tuple[list[Variants], Survey, list[Links]]:
+    with adder.target(file) as target:
+
+        def sum_page(page: Page, turn: Turn) -> Links:
+            if job.model.by_people or not len(page.variants):
+                return Links.none()
+            links = summed(job, job.matcher.match(page.variants).links)
+            return adder.add(target, page.read, page.variants, 1.0, links, turn)
+
+        return scan(adder.cohort, [file], request, job.may_fit, adder.work, sum_page)
+
+
+def _index_sufficed(job: Job, found: Variants) -> bool:
+    weights = job.on_build_of(found).model.weights
+    wanted = job.matcher.open & (weights.rows.width > 0) & ~job.filter.leaves_out(weights.variants)
+    share = np.isin(weights.variants.site[wanted], found.site).sum() / max(1, wanted.sum())
+    return job.rules.absent_as_ref or share >= _LEAST_FOUND_BY_INDEX
+
+
+def _shifted(links: Links, offset: Array | int) -> Links:
+    return replace(links, variant=links.variant + offset)
+
+
+def sum_shard(
+    job: Job,
+    cohort: Cohort,
+    shard: Shard,
+    hopeless: Callable[[Match, Variants, Survey], bool],
+    work: Work,
+    indexed: bool = True,
+) -> tuple[Partial, Match | None]:
+    """Also the match of the whole cohort, where the files' tables give it in advance."""
+    streamed = [file for file, source in enumerate(cohort.sources) if source.streamed]
+    tabled = [file for file in range(len(cohort.sources)) if file not in streamed]
+    request = request_for(job.sites(), indexed and job.rules.match != "id", work, shard)
+    adder = Adder(job.valuer, job.share, cohort, new_totals(job, work), work)
+    pages, survey, _ = scan(cohort, tabled, request, job.may_fit, work)
+    listed, seen, seen_links = joined(pages), list[Variants](), [Links.none()]
+    del pages
+    whole_survey, survey = survey, survey if shard.number == 1 else Survey()
+    for file in streamed:
+        pages, more, links = _sum_file(job, adder, file, request)
+        offsets = np.cumsum([sum(map(len, seen)), *map(len, pages)])
+        seen, survey = seen + pages, survey + more
+        seen_links += map(_shifted, links, offsets)
+    if survey.indexed and not _index_sufficed(job, joined([listed, *seen])):
+        return sum_shard(job, cohort, shard, hopeless, work, indexed=False)
+    match, listed_links = None, Links.none()
+    if tabled and not job.model.by_people:
+        match = job.matcher.match(listed)
+        if streamed or not hopeless(match, listed, whole_survey):
+            links = summed(job, match.links)
+            first, stop = shard.share(np.count_nonzero(links.lead))
+            group = links.groups()
+            listed_links = adder.add_all(listed, links[slice(*group.searchsorted([first, stop]))])
+    partial = Partial(listed, listed_links, joined(seen), Links.concat(seen_links), survey, adder.totals)
+    return partial, None if streamed else match
+
+
+def gather(partials: list[Partial]) -> tuple[Variants, Links, Survey]:
+    """All the variants found, in an order that no sharding changes, and the links that were summed."""
+    listed, seen = partials[0].listed, joined([partial.seen for partial in partials])
+    order = np.lexsort((seen.place, seen.file))
+    moved_to = len(listed) + np.argsort(order)
+    links, offset = [partial.listed_links for partial in partials], 0
+    for partial in partials:
+        links.append(replace(partial.seen_links, variant=moved_to[partial.seen_links.variant + offset]))
+        offset += len(partial.seen)
+    found = Variants.concat([listed, seen[order]]) if len(seen) else listed
+    return found, Links.concat(links), sum((partial.survey for partial in partials), Survey())
+
+
+def repair(job: Job, found: Variants, right: Links, done: Links, adder: Callable[[], Adder]) -> Links:
+    """Make the totals those of the ``right`` links, and return these with their cohort frequencies."""
+    ours, theirs = KeyIndex(done.keys(), most=1).find(right.keys())
+    frequency, called = right.frequency.copy(), right.called.copy()
+    to, source = np.flatnonzero(right.lead)[ours], np.flatnonzero(done.lead)[theirs]
+    frequency[to], called[to] = done.frequency[source], done.called[source]
+    right, expected = replace(right, frequency=frequency, called=called), job.model.weights.rows.frequency
+    same = right.turns(expected)[ours] == done.turns(expected)[theirs]
+    lacking, spare = np.ones(np.count_nonzero(right.lead), bool), np.ones(np.count_nonzero(done.lead), bool)
+    lacking[ours[same]] = spare[theirs[same]] = False
+    if spare.any():
+        adder().add_all(found, done.where(spare).in_order(), -1.0)
+    if lacking.any():
+        return Links.concat([right.where(~lacking), adder().add_all(found, right.where(lacking))])
+    return right

@@ -1,0 +1,131 @@
+"""Add blocks of genotypes to each person's running totals."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from grstool.core.columns import Array, run_starts
+from grstool.core.types import Block, Variants, X, Y
+from grstool.core.work import Work
+from grstool.domain.cohort import Cohort
+from grstool.domain.links import Links, lead_dosages, with_counts
+from grstool.domain.people import People
+from grstool.domain.terms import Terms, stripe_size
+from grstool.domain.turns import Turn, in_turns
+from grstool.domain.values import Valuer, is_haploid
+from grstool.formats.blocks import select
+
+SUM, FILLED, LOST = range(3)  # planes of the totals: the score, the calls filled, and their scaled weight
+_BLOCK_BYTES = 8 << 20
+_LEAST_PACKED_ROWS = 512  # fewer would spend more on the totals than on the genotypes
+_REPACK_COST = 5  # of picking one person's call out of a packed row, in additions
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one file's sums go."""
+
+    totals: Array
+    people: People
+    chosen: Array | None  # the samples to pick from each block first
+
+
+def block_rows(n_samples: int, dense: bool, n_columns: int, work: Work) -> int:
+    """How many variants to read at a time."""
+    row_bytes = (4 * n_samples if dense else n_samples // 4) + 200 + 40 * n_columns
+    wish = max(_BLOCK_BYTES, row_bytes * (8 if dense else _LEAST_PACKED_ROWS))
+    rows = max(1, work.block_bytes(wish) // row_bytes)
+    return rows // 96 * 96 or rows  # whole passes of either packed kernel
+
+
+class Adder:
+    def __init__(self, valuer: Valuer, share: Array, cohort: Cohort, totals: Array, work: Work) -> None:
+        self.valuer, self.share, self.cohort, self.totals, self.work = valuer, share, cohort, totals, work
+
+    @contextmanager
+    def target(self, file: int) -> Iterator[Target]:
+        """Sums stay in the file's own order of samples until it is done, unless few of them are wanted."""
+        order, sex, n_samples = (
+            self.cohort.orders[file],
+            self.cohort.samples.sex,
+            len(self.cohort.sources[file].samples),
+        )
+        n_columns, whole = self.totals.shape[1], self.cohort.is_whole(file)
+        if whole or n_columns > 4 * _REPACK_COST or len(order) * (_REPACK_COST + n_columns) < n_samples * n_columns:
+            yield Target(
+                self.totals, People(len(order), np.arange(len(order)), sex, self.work), None if whole else order
+            )
+        else:
+            own = np.zeros((3, n_columns, n_samples))
+            yield Target(own, People(n_samples, order, sex, self.work), None)
+            self.totals += own[:, :, order]
+
+    def _is_special(self, links: Links, found: Variants) -> Array:
+        """Leads whose worth differs by person, or comes from several variants."""
+        code = found.chrom_code[links.variant[links.lead]]
+        return links.has_siblings() | (code == Y) | ((code == X) & (self.valuer.rules.xchr_model == 1))
+
+    def _terms(
+        self, block: Block, rows: Array, links: Links, found: Variants, people: People, special: bool
+    ) -> tuple[Terms, Links]:
+        code, scale = found.chrom_code[links.variant[links.lead]], None
+        if special:
+            block, rows = lead_dosages(block, rows, links), np.arange(len(code))
+            scale = people.scale(block, code, self.valuer.rules.xchr_model == 1)
+        alleles, called = people.count(block, code if special else code[:0])
+        links = with_counts(links, alleles[rows], called[rows])
+        turn, row = links.turns(self.valuer.weights.rows.frequency), links.row[links.lead]
+        worth = self.valuer.worth(row, self.valuer.fill_frequency(links, found, turn), is_haploid(code))
+        swap = links.swap[links.lead] ^ (turn < 0)
+        worth[swap, :, :3] = worth[swap, :, 2::-1]
+        used = slice(None) if turn.all() else turn != 0
+        weights, roles = self.valuer.weights, self.valuer.roles
+        return Terms.place(block, rows[used], weights, row[used], worth[used], roles, self.share, scale), links
+
+    def add(
+        self, target: Target, read: Callable[[Variants], Block], found: Variants, sign: float, links: Links, turn: Turn
+    ) -> Links:
+        """Add one block's links, and return them with their cohort frequencies."""
+        if not len(links):
+            return links
+        variants, rows = links.block_rows()
+        block = read(found[variants])
+        block = block if target.chosen is None else select(block, target.chosen)
+        special = self._is_special(links, found)[links.groups()]
+        pieces = [
+            self._terms(block, rows[mask], links[mask], found, target.people, kind)
+            for kind, mask in ((False, ~special), (True, special))
+            if mask.any()
+        ]
+        stripe = stripe_size(self.totals.shape[1])
+        for first in range(0, block.n_samples, stripe):
+            sums = [terms.sums(first, min(stripe, block.n_samples - first)) for terms, _ in pieces]
+            turn.enter(first)
+            for (terms, _), part in zip(pieces, sums):
+                terms.add(part, sign, first, target.totals)
+            turn.leave(first)
+        return Links.concat([counted for _, counted in pieces])
+
+    def _add_runs(self, file: int, found: Variants, runs: list[Links], sign: float) -> Iterator[Links]:
+        source = self.cohort.sources[file]
+        with self.target(file) as target:
+            add = partial(self.add, target, source.read, found, sign)
+            yield from in_turns(add, runs, self.work.alone_if(source.sequential))
+
+    def add_all(self, found: Variants, links: Links, sign: float = 1.0) -> Links:
+        """Read the links' variants by their places, and add them."""
+        files, special = found.file[links.variant[links.lead]], self._is_special(links, found)
+        done, count = [Links.none()], 0
+        for file in np.unique(files[run_starts(files)]).tolist():
+            source, runs = self.cohort.sources[file], list[Links]()
+            for kind in (False, True):
+                size = block_rows(len(source.samples), source.dense or kind, self.totals.shape[1], self.work)
+                runs += links.where((files == file) & (special == kind)).runs(size)
+            for counted in self._add_runs(file, found, runs, sign):
+                done.append(counted)
+                count += len(counted)
+                self.work.progress("Scoring", count / len(links))
+        return Links.concat(done)

@@ -1,0 +1,93 @@
+"""One block's terms, laid out for the kernel that suits them, and summed a stripe of people at a time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.types import Block
+from grstool.core.weights import Weights
+from grstool.kernels import dense, packed
+from grstool.kernels.terms import add_stripe, place_terms
+
+_WIDE = 8  # scores in one vector
+_WIDE_COST = 2.5  # of a wide term, in narrow ones
+_MOST_STRIPE, _STRIPE_BYTES = 1 << 15, 8 << 20
+_NO_SCALE = np.empty((0, 0), np.float32)
+
+
+def stripe_size(n_columns: int) -> int:
+    """People summed at a time, so that their running sums stay in the cache."""
+    return max(1024, min(_MOST_STRIPE, _STRIPE_BYTES // (16 * n_columns)) // 1024 * 1024)
+
+
+def _aligned_zeros(*shape: int) -> Array:
+    """A vector that straddles two cache lines costs twice as much."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 8)
+    start = -spare.ctypes.data % 64 // 8
+    return spare[start : start + size].reshape(shape)
+
+
+@dataclass(frozen=True)
+class Terms:
+    block: Block
+    scale: Array  # of each call's worth, or empty
+    rows: Array
+    values: Array  # (terms, 4, lanes)
+    marks: Array  # (block rows, columns) if wide
+    group_start: Array
+
+    @classmethod
+    def place(
+        cls,
+        block: Block,
+        block_rows: Array,
+        weights: Weights,
+        rows: Array,
+        worth: Array,
+        roles: Array,
+        share: Array,
+        scale: Array | None = None,
+    ) -> "Terms":
+        """``worth`` is by the block's own dosages; ``share`` scales each column's weights to a sum under 1."""
+        table, n_rows = weights.rows, len(block.data)
+        links = np.column_stack([block_rows, table.first_score[rows], table.start[rows], table.width[rows]])
+        n_entries, n_groups = int(links[:, 3].sum()), -(-len(roles) // _WIDE)
+        wide = block.packed and n_entries > _WIDE_COST * n_groups * n_rows
+        per_group, n_groups = (_WIDE, n_groups) if wide else (1, len(roles))
+        room = min(n_entries, n_groups * n_rows)
+        terms = cls(
+            block,
+            _NO_SCALE if scale is None else scale,
+            np.empty(room, np.int64),
+            _aligned_zeros(room, 4, max(2, per_group)),
+            _aligned_zeros(n_rows, n_groups * _WIDE * wide),
+            np.zeros(n_groups + 1, np.int64),
+        )
+        slot = np.zeros((n_groups, n_rows), np.int32)
+        layout = terms.group_start, terms.rows, terms.values, terms.marks
+        place_terms(links, np.ascontiguousarray(worth), weights.values, roles, share, per_group, slot, *layout)
+        return terms
+
+    def sums(self, first: int, size: int) -> tuple[Array, Array]:
+        """The sums and marks (groups, people, columns a group) of ``size`` people from ``first`` on."""
+        data, n_groups, lanes = self.block.data, len(self.group_start) - 1, self.values.shape[2]
+        if not self.block.packed:
+            sums = np.zeros((n_groups, 2, size))
+            dense.add_dense(data, self.scale, self.rows, self.values, self.group_start, first, sums)
+            return sums[:, 0, :, None], sums[:, 1, :, None]
+        size, vector = -(-size // 4) * 4, (0,) * lanes
+        sums = _aligned_zeros(n_groups, size, lanes)
+        scratch = _aligned_zeros(packed.TABLE_FLOATS), np.empty(packed.WOVEN_BYTES, np.uint8)
+        rows = self.rows[: self.group_start[-1]]
+        packed.add_packed(data, rows, self.values.ravel(), self.group_start, first // 4, sums, *scratch, vector)
+        if lanes != _WIDE:
+            return sums[:, :, :1], sums[:, :, 1:]
+        marks = _aligned_zeros(size, n_groups * _WIDE)
+        packed.add_missing(data, self.marks, first // 4, marks, vector)
+        return sums, marks.reshape(size, n_groups, _WIDE).transpose(1, 0, 2)
+
+    def add(self, sums: tuple[Array, Array], sign: float, first: int, totals: Array) -> None:
+        add_stripe(*sums, self.group_start, sign, first, totals)

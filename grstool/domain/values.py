@@ -1,0 +1,105 @@
+"""What one unit of weight is worth at each dosage, and for a call that has to be filled in."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.settings import Rules
+from grstool.core.types import MT, Variants, Y
+from grstool.core.weights import ADDITIVE, CURVES, DOMINANT, RECESSIVE, Role, Weights
+from grstool.domain.alleles import compare
+from grstool.domain.links import Links
+from grstool.formats.variants import KeyIndex, id_keys
+
+MISSING = 3  # after dosages 0, 1 and 2
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies:
+    """The table of --read-freq."""
+
+    variants: Variants
+    frequency: Array
+
+    @cached_property
+    def _indexes(self) -> tuple[KeyIndex, Array, KeyIndex]:
+        keys, owner = id_keys(self.variants.id)
+        return KeyIndex(keys, most=256), owner, KeyIndex(self.variants.site, most=256)
+
+    def of(self, variants: Variants) -> Array:
+        """The frequency of each variant's counted allele; NaN where the table lacks it."""
+        (by_id, owner, by_site), (keys, asker) = self._indexes, id_keys(variants.id)
+        out, named = np.full(len(variants), np.nan), by_id.find(keys)
+        for query, row in ((asker[named[0]], owner[named[1]]), by_site.find(variants.site)):
+            nothing = np.zeros(len(query), bool)
+            fit = compare(variants.alleles[query], self.variants.alleles[row], nothing, nothing, query)
+            out[query[fit.fits]] = np.where(fit.swap, 1 - self.frequency[row], self.frequency[row])[fit.fits]
+        return out
+
+
+def is_haploid(chrom_code: Array) -> Array:
+    return (chrom_code == Y) | (chrom_code == MT)
+
+
+def genotype_chances(frequency: Array, haploid: Array) -> Array:
+    """(3, variants) chances of 0, 1 and 2 copies under Hardy-Weinberg; zeros where the frequency is unknown."""
+    p, q = frequency, 1 - frequency
+    return np.nan_to_num(np.where(haploid, [q, p, 0 * p], [q * q, 2 * p * q, p * p]))
+
+
+@dataclass(frozen=True)
+class Valuer:
+    weights: Weights
+    rules: Rules
+    given: Frequencies | None
+
+    def fill_frequency(self, links: Links, found: Variants, turn: Array) -> Array:
+        """For each lead: the effect allele's frequency from --read-freq, else the score, else the cohort."""
+        frequency = links.frequency[links.lead]
+        frequency = np.where(turn < 0, 1 - frequency, frequency)
+        own = self.weights.rows.frequency[links.row[links.lead]]
+        prefer_own = self.rules.fill != "cohort"
+        frequency = np.where(np.isnan(frequency) | (prefer_own & ~np.isnan(own)), own, frequency)
+        if self.given:
+            counted = self.given.of(found[links.variant])
+            rest = np.bincount(links.groups(), np.where(links.swap, counted, 1 - counted))
+            given = np.where(turn < 0, rest, np.maximum(1 - rest, 0))
+            frequency = np.where(np.isnan(given), frequency, given)
+        return frequency
+
+    def absent_frequency(self, rows: Array) -> Array:
+        own = self.weights.rows.frequency[rows]
+        given = self.given.of(self.weights.variants[rows]) if self.given else own
+        return np.where(np.isnan(given), own, given)
+
+    @cached_property
+    def roles(self) -> Array:
+        return np.array([score.role for score in self.weights.scores], np.int64)
+
+    def worth(self, rows: Array, frequency: Array, haploid: Array) -> Array:
+        """(rows, roles, 4), by effect-allele dosage as readers give it: with haploid calls doubled."""
+        rules, kind = self.rules, self.weights.rows.curve[rows]
+        flagged = DOMINANT if rules.dominant else RECESSIVE if rules.recessive else ADDITIVE
+        curve = self.weights.curves[np.where(kind == ADDITIVE, flagged, kind)].T
+        mean = (curve * genotype_chances(frequency, haploid)).sum(axis=0)
+        if flagged:  # as plink2 fills them
+            mean = np.where(kind == ADDITIVE, np.nan_to_num(frequency), mean)
+        out = np.zeros((len(rows), len(Role) if self.roles.any() else 1, 4))
+        value = out[:, Role.SCORE].T
+        value[:MISSING] = np.where(haploid, [curve[0], (curve[0] + curve[1]) / 2, curve[1]], curve)
+        if self.roles.any():
+            ploidy = np.where(haploid, 1, 2)[:, None]
+            copies = ploidy * np.array(CURVES[ADDITIVE]) / 2
+            out[:, Role.NAMED_ALLELE_DOSAGE_SUM, :MISSING] = value[:MISSING].T if flagged else copies
+            out[:, Role.ALLELE_CT, :MISSING] = ploidy
+            out[:, Role.DENOM] = ploidy * [1, 1, 1, not rules.no_mean_imputation]
+        if rules.center or rules.variance_standardize:
+            value[:MISSING] -= mean
+        elif not rules.no_mean_imputation:
+            value[MISSING] = mean
+        if rules.variance_standardize:
+            variance = np.where(haploid, 1, 2) * frequency * (1 - frequency)
+            value /= np.sqrt(np.where(variance > 0, variance, np.inf))
+        return out

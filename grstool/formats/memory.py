@@ -1,0 +1,28 @@
+"""Genotypes that are already in memory, as a Source."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from grstool.core.columns import Array
+from grstool.core.types import Block, Page, Request, Samples, Variants
+
+
+class MemorySource:
+    """A variant's place is its row of the block."""
+
+    streamed = sequential = knows_reference = used_index = False
+
+    def __init__(self, path: Path, samples: Samples, variants: Variants, block: Block) -> None:
+        self.path, self.files, self.samples, self.dense = path, list[Path](), samples, not block.packed
+        self.declared: list[str] = []
+        self._variants, self._block = variants, block
+
+    def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
+        yield partial(Page, self._variants, self.read, 1.0)
+
+    def read(self, variants: Variants) -> Block:
+        return Block(self._block.data[variants.place], self._block.n_samples)
+
+    def haplotypes(self, variants: Variants) -> Array | None:
+        return None

@@ -1,0 +1,69 @@
+"""grstool model list and show"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grstool.core.settings import ScoreChoice
+from grstool.core.types import COUNTED
+from grstool.core.weights import Fate
+from grstool.core.work import Work
+from grstool.domain.coverage import fate_counts, tally
+from grstool.domain.models.definitions import built_in_files
+from grstool.domain.models.files import VERSION, load_model, load_scores
+from grstool.domain.models.model import Model
+from grstool.formats.archive import is_archive
+from grstool.formats.variants import is_dna
+from grstool.workflows.run import as_json
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    weights, fate = model.weights, model.weights.rows.fate
+    usable = is_dna(weights.variants.alleles[:, COUNTED]) & (fate != Fate.UNSCORABLE)
+    usable[[product.row for product in weights.products]] = True
+    counts, scores = tally(weights, fate), []
+    applied = tally(weights, fate, (usable & (fate != Fate.REPEAT) & (fate != Fate.CONFLICT)).astype(float))
+    unusable = np.flatnonzero(~usable & (weights.rows.width > 0))
+    for score, about in enumerate(weights.scores):
+        own = unusable[weights.rows.table[unusable] == about.table]
+        fates = fate_counts(weights, counts, score)
+        entry = {
+            "name": about.name,
+            "source": about.source,
+            "rows": about.n_rows,
+            "usable_rows": about.n_rows - len(own),
+        }
+        entry |= {"sum_weights": applied.amount[score].sum(), "build": about.build, "columns": about.columns}
+        entry |= {f"{kind}_rows": fates.get(kind, 0) for kind in ("zero_weight", "repeat", "conflict")}
+        entry |= {"unusable": list(map(weights.variants.describe, own[:20])), "notes": about.notes}
+        if model.frozen and (cohort := model.frozen.distributions[score]):
+            entry["frozen_on"] = {"people": cohort.n_people, "mean": cohort.mean, "sd": cohort.sd}
+        scores.append(entry)
+    described: dict[str, Any] = {"kind": model.kind, "scores": scores}
+    described["remarks"] = [
+        f"{weights.variants.describe(row)}: {text}" for row, text in list(weights.remarks.items())[:50]
+    ]
+    if weights.products:
+        described["product_terms"] = len(weights.products)
+    if diplotype := model.diplotype:
+        described |= {
+            name: getattr(diplotype, name)
+            for name in ("title", "citation", "edition", "editions", "rule", "haplotypes")
+        }
+        described |= {"builds": [weights.scores[0].build, *model.other_builds], "stand_ins": len(model.stand_ins)}
+    if model.frozen:
+        described["frozen_rules"] = model.frozen.rules
+    return as_json(described | (model.learned.describe() if model.learned else {}))
+
+
+def show(name: str, **columns: Any) -> dict[str, Any]:
+    path = Path(name)
+    archive = path.is_file() and (is_archive(path) or path.suffix == ".model") and path.suffix != ".xlsx"
+    is_model = archive or path.suffix.lower() == ".toml" or (name.lower() in built_in_files() and not path.exists())
+    (model,), failures = load_scores(ScoreChoice(**{"model" if is_model else "weights": name}, **columns), Work(2))
+    return _describe(model) | ({"format_version": VERSION} if archive else {}) | {"refused": failures}
+
+
+def built_ins() -> dict[str, Any]:
+    return {name: _describe(load_model(name)) for name in built_in_files()}

@@ -1,0 +1,92 @@
+"""PREFIX.variants.tsv.gz: what became of each weight row, and why."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, strings
+from grstool.core.weights import Fate, is_read
+from grstool.core.work import Work
+from grstool.domain.scan import no_variants
+from grstool.domain.scoring import Result
+from grstool.formats.tsv import Column, as_cell, runs_of, write_runs
+from grstool.formats.variants import variants_from_rows
+
+REASONS = {
+    Fate.MATCHED: "scored",
+    Fate.MATCHED_BY_ID: "scored; found by ID at another position",
+    Fate.FLIPPED: "scored; the weights give the other strand",
+    Fate.TAKEN_AS_REF: "scored as homozygous REF (--absent-as-ref)",
+    Fate.STAND_IN: "absent; a stand-in was scored",
+    Fate.ABSENT: "absent from the genotypes; filled if its frequency is known, else 0",
+    Fate.OTHER_ALLELES: "the genotypes have other alleles here; treated as absent",
+    Fate.LOW_QUALITY: "imputation quality is below --min-info; treated as absent",
+    Fate.ABSENT_WHEN_FROZEN: "absent when the model was frozen; treated as absent",
+    Fate.STRAND_UNKNOWN: "A/T or C/G on an unknown strand; treated as absent",
+    Fate.REF_UNKNOWN: "homozygous REF, but which allele is REF is unknown (--fasta); treated as absent",
+    Fate.AMBIGUOUS_STRAND: "left out: A/T or C/G on an unknown strand (--ambiguous)",
+    Fate.SEVERAL_FIT: "left out: several variants fit equally well",
+    Fate.CONFLICT: "left out: another row gives this variant another weight or allele",
+    Fate.UNSCORABLE: "left out: it names no variant that can be looked up",
+    Fate.REPEAT: "an exact repeat of an earlier row, which counts once",
+    Fate.FILTERED: "left out by --extract, --exclude, --chr or --xchr-model",
+    Fate.ZERO_WEIGHT: "its weight is 0",
+}
+_HEADER = [
+    *("score", "file", "line", "variant_id", "chr_name", "chr_position", "effect_allele", "other_allele", "weight"),
+    *("fate", "reason", "found_id", "found_chr", "found_position", "found_ref", "found_alt", "effect_is"),
+    *("fill_frequency", "note"),
+]
+
+
+def _logged(result: Result, everything: bool) -> Array:
+    rows = result.outcome.weights.rows
+    own = (rows.width > 0) | bool(result.model.learned)
+    unusual = (rows.fate != Fate.MATCHED) & (rows.fate != Fate.ZERO_WEIGHT)
+    return np.flatnonzero(own & (unusual | everything | bool(result.prediction.by_row)))
+
+
+def _columns(result: Result, rows: Array, extras: list[str], n_people: int) -> list[Column]:
+    outcome, weights = result.outcome, result.outcome.weights
+    own, table, variant = weights.variants[rows], weights.rows[rows], outcome.variant[rows]
+    shown = np.array([not score.whole for score in weights.scores]).cumsum()
+    single = (table.width > 0) & (shown[table.first_score] == shown[table.first_score + np.maximum(table.width, 1) - 1])
+    names = strings([*(score.name for score in weights.scores), "all in its file"])
+    theirs = outcome.found[variant[variant >= 0]] if (variant >= 0).any() else no_variants()
+    theirs = theirs.concat([variants_from_rows([("", 0, "", "", "")]), theirs])[
+        (variant >= 0).cumsum() * (variant >= 0)
+    ]
+    notes = strings(["", *weights.remarks.values()]).take(
+        pc.add(pc.index_in(rows, pc.cast(list(weights.remarks), "int64")).fill_null(-1), 1)
+    )
+    texts = (own.id, own.chrom, own.counted, own.other, theirs.id, theirs.chrom, theirs.other, theirs.counted, notes)
+    name, chrom, effect, other, *found, note = map(as_cell, texts)
+    return [
+        as_cell(names).take(np.where(single | (table.width == 0), table.first_score, len(weights.scores))),
+        as_cell(strings([Path(path).name for path in weights.paths])).take(own.file),
+        *(own.place, name, chrom, np.where(own.position > 0, own.position, np.nan), effect, other),
+        np.where(single, np.append(weights.values[table.start[single]], 0)[single.cumsum() - 1], np.nan),
+        strings([fate.name.lower() for fate in Fate]).take(table.fate),
+        strings([REASONS[fate] for fate in Fate]).take(table.fate),
+        *found[:2],
+        np.where(theirs.position > 0, theirs.position, np.nan),
+        *found[2:],
+        strings(["", "ALT", "REF"]).take((is_read(table.fate) & (variant >= 0)) * (1 + outcome.swap[rows])),
+        table.frequency,
+        note,
+        *(result.prediction.by_row.get(extra, np.full(len(weights), np.nan))[rows] / n_people for extra in extras),
+    ]
+
+
+def write_variant_log(file: IO[bytes], results: list[Result], everything: bool, n_people: int, work: Work) -> None:
+    extras = list(dict.fromkeys(name for result in results for name in result.prediction.by_row))
+
+    def runs() -> Iterator[Any]:
+        for result in results:
+            rows = _logged(result, everything)
+            yield from ((result, rows[run]) for run in runs_of(len(rows), 8))
+
+    write_runs(file, _HEADER + extras, lambda run: _columns(*run, extras, n_people), runs(), work, compress=True)
