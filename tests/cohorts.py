@@ -3,6 +3,7 @@
 import gzip
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -135,7 +136,7 @@ class Cohort:
     def filled(self):
         return np.where(np.isnan(self.dosage), np.nanmean(self.dosage, axis=1, keepdims=True), self.dosage)
 
-    @property
+    @cached_property
     def hard(self):
         return (np.nan_to_num(self.dosage) % 1 == 0).all()
 

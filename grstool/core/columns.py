@@ -1,5 +1,6 @@
 """Tables held as columns, never as an object a row."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -33,6 +34,14 @@ def string_buffers(column: Strings) -> tuple[Array, Array]:
     for view in views:
         view.flags.writeable = False
     return views
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
+    """For vector kernels: a vector that straddles two cache lines costs twice as much."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64, np.uint8)
+    start = -spare.ctypes.data % 64
+    return spare[start : start + size].view(dtype).reshape(shape)
 
 
 def ragged_range(lengths: Array) -> tuple[Array, Array]:

@@ -64,7 +64,7 @@ class Merge(Running, Parts):
 class ProxySearch(Settings):
     """Proxies"""
 
-    per_variant: int = option(8, "Proxies for each score variant.", "N", 0, 100)
+    per_variant: int | None = option(None, "Proxies for each score variant. Default: 8, or a recipe's.", "N", 0, 100)
     window_kb: float = option(500, "How far away a proxy may lie.", "KB", 0, 100_000)
     min_r2: float = option(0.0, "Weaker proxies are not taken.", "R2", 0, 1)
     min_maf: float = option(0.01, "Rarer proxies are not taken.", "MAF", 0, 0.5)

@@ -1,6 +1,7 @@
 """Several genotype files as one cohort: people joined by ID, and the filters on people and variants."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -63,14 +64,17 @@ def _chromosomes(lists: tuple[str, ...]) -> list[int]:
     return codes + [PAR] * (X in codes)
 
 
-def variant_filter(options: Filters) -> VariantFilter:
-    def listed(paths: tuple[str, ...]) -> Array | None:
-        keys = [id_keys(read_words(Path(path)))[0] for path in paths]
-        return np.unique(np.concatenate(keys)) if keys else None
+def listed_ids(paths: Iterable[str | Path]) -> Array | None:
+    keys = [id_keys(read_words(Path(path)))[0] for path in paths]
+    return np.unique(np.concatenate(keys)) if keys else None
 
+
+def _variant_filter(options: Filters) -> VariantFilter:
     chromosomes = _chromosomes(options.chr) if options.chr else None
     without_x = getattr(options, "xchr_model", 2) == 0
-    return VariantFilter(listed(options.extract), listed(options.exclude), chromosomes, without_x, options.min_info)
+    return VariantFilter(
+        listed_ids(options.extract), listed_ids(options.exclude), chromosomes, without_x, options.min_info
+    )
 
 
 @dataclass(frozen=True)
@@ -149,4 +153,4 @@ def open_cohort(options: Filters, work: Work) -> Cohort:
     if options.update_sex:
         given = read_sexes(options.update_sex, people)
         sex = np.where(given == 0, sex, given)
-    return Cohort(sources, orders, replace(people, sex=sex), variant_filter(options))
+    return Cohort(sources, orders, replace(people, sex=sex), _variant_filter(options))

@@ -31,6 +31,9 @@ class Calls:
     def missing(self) -> Array:
         return np.isnan(self.dosage)
 
+    def of_people(self, people: Array) -> "Calls":
+        return replace(self, dosage=self.dosage[:, people])
+
     def expected(self, rows: Array, curves: Array) -> Array:
         """The worth (rows, people) of each row's curve: interpolated between calls, and filled where missing."""
         dosage, (none, one, two) = self.dosage[rows], curves.T[:, :, None]

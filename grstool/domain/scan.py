@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from grstool.core.columns import Array, run_starts
 from grstool.core.errors import InputError
-from grstool.core.types import COUNTED, WHOLE, Page, Request, Shard, Variants
+from grstool.core.types import COUNTED, WHOLE, Block, Page, Request, Shard, Variants
 from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
 from grstool.domain.turns import Turn, in_turns
@@ -69,9 +69,9 @@ def regions_around(sites: Array, reach: int = 0) -> Array:
     return np.column_stack([first[opens], last[np.append(opens[1:], True)]])
 
 
-def request_for(sites: Array, indexed: bool, work: Work, shard: Shard = WHOLE) -> Request:
+def request_for(sites: Array, indexed: bool, work: Work, shard: Shard = WHOLE, reach: int = 0) -> Request:
     few = indexed and shard.total == 1 and 0 < len(sites) <= MOST_INDEXED_SITES and sites.all()
-    regions = regions_around(sites) if few else None
+    regions = regions_around(sites, reach) if few else None
     return Request(cache(lambda: np.unique(sites[sites != 0])), regions, shard, work.block_bytes(_PAGE_BYTES))
 
 
@@ -130,6 +130,35 @@ def scan(
         declared = tuple(map(chromosome_code, source.declared))
         survey += Survey(chromosomes=declared * source.used_index, declared=declared, indexed=source.used_index)
     return pages, survey, results
+
+
+def visit_blocks(
+    cohort: Cohort,
+    wanted: Callable[[Variants], Array],
+    visit: Callable[[Variants, Block], Any],
+    stage: str,
+    work: Work,
+    request: Request = Request(page_bytes=_PAGE_BYTES),  # noqa: B008
+    unpacks: bool = False,
+) -> Iterator[Any]:
+    """What ``visit`` makes of the cohort's genotypes at the wanted variants, a block at a time and in order."""
+
+    def read_and_visit(read: Callable[[Variants], Block], variants: Variants) -> list[Any]:
+        return [visit(variants, cohort.chosen(variants.file[0], read(variants)))] if len(variants) else []
+
+    def choose(page: Page, turn: Turn) -> Any:
+        variants = page.variants[wanted(page.variants) & cohort.filter.passes(page.variants)]
+        return read_and_visit(page.read, variants) if source.streamed else variants
+
+    for file, source in enumerate(cohort.sources):
+        results = visit_pages(cohort, file, request, choose, work, stage if source.streamed else "Reading variants")
+        if not source.streamed:
+            variants = joined(list(results))
+            row_bytes = len(source.samples) * (4 if source.dense else 1 if unpacks else 0.25) + 200
+            runs = [variants[rows] for rows in runs_by_file(variants, max(1, int(_PAGE_BYTES // row_bytes)))]
+            results = work.track(stage, work.map(partial(read_and_visit, source.read), runs), len(runs))
+        for result in results:
+            yield from result
 
 
 def passing_variants(cohort: Cohort, work: Work) -> Variants:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.core.types import FEMALE, MALE, WHOLE, Shard, X, Y
+from grstool.core.errors import InputError
+from grstool.core.settings import Matching, Rules
+from grstool.core.types import FEMALE, MALE, WHOLE, Block, Shard, X, Y
 from grstool.core.weights import EFFECT_IS_REF, Fate, Role, is_covered, is_filled
 from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
@@ -35,7 +36,6 @@ class Result:
     refused: dict[int, str]
     totals: Array = field(default_factory=lambda: np.empty((3, 0, 0)))  # score, calls filled, share of weight filled
     prediction: Prediction = field(default_factory=Prediction)
-    metrics: dict[str, Any] = field(default_factory=dict)
 
     def is_given(self, score: int) -> bool:
         return score - self.model.weights.scores[score].whole not in self.refused
@@ -78,7 +78,7 @@ def _add_absent(job: Job, outcome: Outcome, totals: Array) -> None:
                 totals[SUM, score] += added[score] * scale
 
 
-def held_panel(job: Job, outcome: Outcome, blocks: list[Any], links: Links) -> Panel:
+def held_panel(job: Job, outcome: Outcome, blocks: list[Block], links: Links) -> Panel:
     rows, leads, turn = outcome.weights.rows, links[links.lead], turns_of(job, links)
     code = outcome.weights.variants.chrom_code.copy()
     code[leads.row] = outcome.found.chrom_code[leads.variant]
@@ -151,19 +151,29 @@ def finish(
     model = replace(job.model, weights=outcome.weights)
     if panel is None:
         return Result(model, outcome, refused)
-    totals, prediction, metrics = partials[0].totals, Prediction(), {}
+    totals, prediction = partials[0].totals, Prediction()
     totals[LOST] /= job.share[:, None]
     _add_absent(job, outcome, totals)
     first, stop = people.share(len(job.samples))
     totals = totals[:, :, first:stop]
     if model.learned:
-        learned, metrics = model.learned.adapt(panel, error_rate, work)
-        model = replace(model, learned=learned)
+        model = replace(model, learned=model.learned.adapt(panel, error_rate, work))
     if len(panel.constant) or model.learned:
         more, prediction = predict(model, panel, (first, stop), work)
         totals += more
     _judge_people(job, outcome, totals, prediction)
-    return Result(model, outcome, refused, totals, prediction, metrics)
+    return Result(model, outcome, refused, totals, prediction)
+
+
+def read_model(model: Model, options: Matching, cohort: Cohort, work: Work) -> tuple[Job, Outcome, Panel]:
+    """All of a model's rows as a panel, for the commands that build on a score."""
+    model = replace(model, weights=model.weights.with_rows(held=np.ones(len(model.weights), bool)))
+    job = Job.plan(model, Rules(**Matching.within(options).as_dict()), cohort)
+    partial, match = sum_part(job, cohort, WHOLE, work)
+    job, outcome, refused, panel = settle(job, [partial], match, lambda: cohort, work)
+    if panel is None or refused:
+        raise InputError(refused[0])
+    return job, outcome, panel
 
 
 def score_job(job: Job, cohort: Cohort, work: Work, people: Shard = WHOLE, error_rate: float | None = None) -> Result:

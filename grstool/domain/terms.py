@@ -1,11 +1,10 @@
 """One block's terms, laid out for the kernel that suits them, and summed a stripe of people at a time."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from grstool.core.columns import Array
+from grstool.core.columns import Array, aligned_zeros
 from grstool.core.types import Block
 from grstool.core.weights import Weights
 from grstool.kernels import dense, packed
@@ -20,14 +19,6 @@ _NO_SCALE = np.empty((0, 0), np.float32)
 def stripe_size(n_columns: int) -> int:
     """People summed at a time, so that their running sums stay in the cache."""
     return max(1024, min(_MOST_STRIPE, _STRIPE_BYTES // (16 * n_columns)) // 1024 * 1024)
-
-
-def _aligned_zeros(*shape: int) -> Array:
-    """A vector that straddles two cache lines costs twice as much."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 8)
-    start = -spare.ctypes.data % 64 // 8
-    return spare[start : start + size].reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -62,8 +53,8 @@ class Terms:
             block,
             _NO_SCALE if scale is None else scale,
             np.empty(room, np.int64),
-            _aligned_zeros(room, 4, max(2, per_group)),
-            _aligned_zeros(n_rows, n_groups * _WIDE * wide),
+            aligned_zeros(room, 4, max(2, per_group)),
+            aligned_zeros(n_rows, n_groups * _WIDE * wide),
             np.zeros(n_groups + 1, np.int64),
         )
         slot = np.zeros((n_groups, n_rows), np.int32)
@@ -79,13 +70,13 @@ class Terms:
             dense.add_dense(data, self.scale, self.rows, self.values, self.group_start, first, sums)
             return sums[:, 0, :, None], sums[:, 1, :, None]
         size, vector = -(-size // 4) * 4, (0,) * lanes
-        sums = _aligned_zeros(n_groups, size, lanes)
-        scratch = _aligned_zeros(packed.TABLE_FLOATS), np.empty(packed.WOVEN_BYTES, np.uint8)
+        sums = aligned_zeros(n_groups, size, lanes)
+        scratch = aligned_zeros(packed.TABLE_FLOATS), np.empty(packed.WOVEN_BYTES, np.uint8)
         rows = self.rows[: self.group_start[-1]]
         packed.add_packed(data, rows, self.values.ravel(), self.group_start, first // 4, sums, *scratch, vector)
         if lanes != _WIDE:
             return sums[:, :, :1], sums[:, :, 1:]
-        marks = _aligned_zeros(size, n_groups * _WIDE)
+        marks = aligned_zeros(size, n_groups * _WIDE)
         packed.add_missing(data, self.marks, first // 4, marks, vector)
         return sums, marks.reshape(size, n_groups, _WIDE).transpose(1, 0, 2)
 

@@ -86,6 +86,12 @@ def write_archive(file: IO[bytes], kind: str, version: int, content: Any, compre
                 np.lib.format.write_array(entry, np.asarray(array, order="C"), allow_pickle=False)
 
 
+def require(sound: Any, what: str) -> None:
+    """For the checks that ``read_archive`` is given."""
+    if not np.all(sound):
+        raise ValueError(f"{what} don't fit together")
+
+
 def is_archive(path: Path) -> bool:
     with open(path, "rb") as file:
         return file.read(2) == b"PK"

@@ -63,14 +63,18 @@ def compact(block: Block) -> Block:
     return Block(pack(calls), block.n_samples) if ((calls == block.data) | (calls < 0)).all() else block
 
 
+def sample_bits(kept: Array) -> Array:
+    """Words with the low bit of each kept sample's code set, and one more for a row's ragged end."""
+    bits = np.zeros((packed_width(len(kept)) // 8 + 1) * 64, bool)
+    bits[: 2 * len(kept) : 2] = kept
+    return np.packbits(bits, bitorder="little").view(np.uint64)
+
+
 class AlleleCounter:
     """Counts alleles over a fixed choice of a file's samples."""
 
     def __init__(self, kept: Array) -> None:
-        self._kept, self._n_kept = kept, int(kept.sum())
-        bits = np.zeros((packed_width(len(kept)) // 8 + 1) * 64, bool)
-        bits[: 2 * len(kept) : 2] = kept
-        self._kept_bits = np.packbits(bits, bitorder="little").view(np.uint64)
+        self._kept, self._n_kept, self._kept_bits = kept, int(kept.sum()), sample_bits(kept)
 
     def __call__(self, block: Block) -> tuple[Array, Array]:
         """Each variant's summed dosage, and its number of calls."""

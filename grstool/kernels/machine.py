@@ -11,7 +11,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 TABLES_A_PASS = 8
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any, items: int) -> Any:
+def pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, to: Any, items: int) -> Any:
     """A pointer to ``items`` items of a contiguous array, checked when numba's bounds checks are on."""
     view = context.make_array(array_type)(context, builder, array)
     if config.BOUNDSCHECK:
@@ -36,7 +36,7 @@ def load_word(typing: Any, text: Any, start: Any) -> Any:
     """Eight bytes from any offset."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, text, args[0], args[1], _I64, 8), align=1)
+        return builder.load(pointer(context, builder, text, args[0], args[1], _I64, 8), align=1)
 
     return types.uint64(text, types.int64), emit
 
@@ -47,7 +47,7 @@ def byte_mask(typing: Any, text: Any, start: Any, byte: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
-        loaded = builder.load(_pointer(context, builder, text, args[0], args[1], vector, 64), align=1)
+        loaded = builder.load(pointer(context, builder, text, args[0], args[1], vector, 64), align=1)
         one = builder.insert_element(vector(None), args[2], _I32(0))
         spread = builder.shuffle_vector(one, one, ir.VectorType(_I32, 64)(None))
         return builder.bitcast(builder.icmp_unsigned("==", loaded, spread), _I64)
@@ -62,7 +62,7 @@ def add_lanes(typing: Any, out: Any, at: Any, left: Any, left_at: Any, right: An
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vector = ir.VectorType(ir.DoubleType(), len(lanes))
         to, a, b = (
-            _pointer(context, builder, signature.args[i], args[i], args[i + 1], vector, len(lanes)) for i in (0, 2, 4)
+            pointer(context, builder, signature.args[i], args[i], args[i + 1], vector, len(lanes)) for i in (0, 2, 4)
         )
         builder.store(builder.fadd(builder.load(a, align=8), builder.load(b, align=8)), to, align=8)
 
@@ -81,11 +81,11 @@ def add_lookups(
         found = []
         for table in range(TABLES_A_PASS):
             where = builder.add(args[5], builder.mul(args[6], _I64(table)))
-            byte = builder.load(_pointer(context, builder, woven, args[4], where, ir.IntType(8), 1))
+            byte = builder.load(pointer(context, builder, woven, args[4], where, ir.IntType(8), 1))
             entry = builder.add(builder.zext(byte, _I64), builder.mul(args[3], _I64(table)))
             first = builder.mul(entry, _I64(width))
-            found.append(builder.load(_pointer(context, builder, tables, args[2], first, vector, width), align=8))
-        total = _pointer(context, builder, totals, args[0], args[1], vector, width)
+            found.append(builder.load(pointer(context, builder, tables, args[2], first, vector, width), align=8))
+        total = pointer(context, builder, totals, args[0], args[1], vector, width)
         running = builder.load(total, align=8)
         for entry in found:
             running = builder.fadd(running, entry)

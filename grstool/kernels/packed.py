@@ -17,7 +17,7 @@ _ONE = np.uint64(1)
 
 
 @helper
-def _word_at(row: Array, start: int) -> np.uint64:
+def word_at(row: Array, start: int) -> np.uint64:
     """Up to eight bytes, with zeros past the end of the row."""
     if start + 8 <= row.size:
         return load_word(row, start)
@@ -39,7 +39,7 @@ def count_packed(packed: Array, kept: Array, n_kept: int, alleles: Array, called
     whole = packed.shape[1] // 8
     for variant in range(packed.shape[0]):
         row = packed[variant]
-        low, high, both = _count_word(_word_at(row, 8 * whole), kept[whole])
+        low, high, both = _count_word(word_at(row, 8 * whole), kept[whole])
         for word in range(whole):
             more_low, more_high, more_both = _count_word(load_word(row, 8 * word), kept[word])
             low, high, both = low + more_low, high + more_high, both + more_both
@@ -130,7 +130,7 @@ def add_missing(packed: Array, marks: Array, first_byte: int, totals: Array, lan
             row = packed[variant, first_byte : first_byte + n_bytes]
             for start in range(tile, min(tile + TILE, n_bytes), 16):
                 # Two words share one mask, which halves the branches that cannot be predicted.
-                near, far = _word_at(row, start), _word_at(row, start + 8)
+                near, far = word_at(row, start), word_at(row, start + 8)
                 missing = (near & ~(near >> _ONE) & _LOW_BITS) | ((far << _ONE) & ~far & ~_LOW_BITS)
                 while missing:
                     bit = trailing_zeros(missing)

@@ -3,9 +3,9 @@
 import logging
 import os
 import time
-from pathlib import Path
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -37,13 +37,14 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
     import dask_jobqueue
 
     kind = settings.cluster or ""
-    configured = dask.config.get(f"jobqueue.{kind}.memory", None)
+    configured = dask.config.get(f"jobqueue.{kind}")
+    memory = settings.worker_memory or (None if configured.get("memory") else _DEFAULT_WORKER_MB)
     given = {
         "queue": settings.queue,
         "account" if kind in ("slurm", "pbs") else "project": settings.account,
         "walltime": settings.walltime,
-        "memory": f"{settings.worker_memory or _DEFAULT_WORKER_MB}MiB" if settings.worker_memory or not configured else None,
-        "log_directory": dask.config.get(f"jobqueue.{kind}.log-directory", None) or folder,
+        "memory": memory and f"{memory}MiB",
+        "log_directory": configured.get("log-directory") or folder,
     }
     environment = [f"export DASK_{key.upper().replace('.', '__')}='{value}'" for key, value in _QUIET.items()]
     extra = ["--nthreads", "1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -52,9 +53,9 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
         processes=1,
         nanny=False,
         shared_temp_directory=folder,
-        job_script_prologue=[*dask.config.get(f"jobqueue.{kind}.job-script-prologue", None) or [], *environment],
-        worker_extra_args=[*dask.config.get(f"jobqueue.{kind}.worker-extra-args", None) or [], *extra],
-        scheduler_options={**dask.config.get(f"jobqueue.{kind}.scheduler-options", {}), **options},
+        job_script_prologue=[*(configured.get("job-script-prologue") or []), *environment],
+        worker_extra_args=[*(configured.get("worker-extra-args") or []), *extra],
+        scheduler_options={**(configured.get("scheduler-options") or {}), **options},
         security=True,
         **{name: value for name, value in given.items() if value},
     )
@@ -100,7 +101,9 @@ def _client(settings: commands.Score, threads: int, run: Run) -> Iterator[tuple[
             )
         elif kind in _QUEUES:  # keys and logs must be where the compute nodes see them, as they see --out
             shared = run.path("").parent if run.writes_files else "."
-            folder = stack.enter_context(TemporaryDirectory(prefix=".grstool-", dir=os.path.abspath(shared), ignore_cleanup_errors=True))
+            folder = stack.enter_context(
+                TemporaryDirectory(prefix=".grstool-", dir=os.path.abspath(shared), ignore_cleanup_errors=True)
+            )
             cluster, logs = _queued(settings, threads, folder, no_dashboard), Path(folder)
         elif ":" not in kind:
             raise UsageError(f"--cluster takes local, {', '.join(_QUEUES)}, or an address such as tls://node:8786.")
@@ -120,10 +123,13 @@ def _check_workers(client: Any, logs: Path | None, since: float) -> float:
     written = [path for path in logs.glob("[!.]*") if path.stat().st_size] if logs else []
     if client.nthreads() or not written:
         return time.monotonic()
-    if time.monotonic() - since > _PATIENCE_SECONDS and time.time() - max(map(os.path.getmtime, written)) > _PATIENCE_SECONDS:
+    if (
+        time.monotonic() - since > _PATIENCE_SECONDS
+        and time.time() - max(map(os.path.getmtime, written)) > _PATIENCE_SECONDS
+    ):
         last = max(written, key=os.path.getmtime).read_text(errors="replace")[-600:]
         if "Registered to" not in last:
-            raise InputError(f"The jobs started, but no worker connected. Check the interface in Dask's configuration.\n{last}")
+            raise InputError(f"The jobs started, but no worker connected. Check Dask's network interface.\n{last}")
     return since
 
 
@@ -137,11 +143,15 @@ def _parts(settings: commands.Score, run: Run) -> Iterator[Part]:
         seen = time.monotonic()
         while futures:
             try:
-                part = next((future for future in futures if future.status == "error"), futures[0]).result(_POLL_SECONDS)
+                part = next((future for future in futures if future.status == "error"), futures[0]).result(
+                    _POLL_SECONDS
+                )
             except TimeoutError:
                 seen = _check_workers(client, logs, seen)
             except KilledWorker:
-                raise InputError("A shard lost its worker again and again. Raise --worker-memory or --walltime.") from None
+                raise InputError(
+                    "A shard lost its worker again and again. Raise --worker-memory or --walltime."
+                ) from None
             else:
                 del futures[0]
                 yield part

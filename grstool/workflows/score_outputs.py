@@ -81,16 +81,15 @@ def _write_qc(file: IO[bytes], scores: list[Given], people: Samples, work: Work)
     write_runs(file, header, columns_of, ((given, rows) for given in scores for rows in runs_of(len(people), 6)), work)
 
 
-def _write_sscores(result: Result, people: Samples, run: Run) -> None:
+def _write_sscores(job: Job, result: Result, run: Run) -> None:
     """A file for each weights file and range, with the columns of plink2's cols=+scoresums,+denom."""
-    scores, sums = result.model.weights.scores, result.totals[SUM]
+    scores, sums, people = result.model.weights.scores, result.totals[SUM], job.samples
+    with_fid = has_families(people.fid) or job.paths[0].endswith(".bed")
     counted = [score for score, about in enumerate(scores) if about.role == Role.DENOM]
     for denominator in counted:
         table, label = scores[denominator].table, scores[denominator].part
         own = [n for n, s in enumerate(scores) if (s.table, s.part, s.role) == (table, label, 0) and result.is_given(n)]
-        columns: dict[str, Any] = (
-            {"#FID": people.fid, "IID": people.iid} if has_families(people.fid) else {"#IID": people.iid}
-        )
+        columns: dict[str, Any] = {"#FID": people.fid, "IID": people.iid} if with_fid else {"#IID": people.iid}
         columns |= {"ALLELE_CT": np.rint(sums[denominator - 1]), "DENOM": np.rint(sums[denominator])}
         columns["NAMED_ALLELE_DOSAGE_SUM"] = sums[denominator - 2]
         names = [as_name(scores[score].name) if len(own) > 1 else "SCORE1" for score in own]
@@ -121,6 +120,7 @@ def _account(results: list[Result], scores: list[Given], run: Run) -> None:
             "fates": fates,
         }
         entry |= {"weight_covered": counts.shares(given.score)[1], "people_scored": len(scored)}
+        entry["used_index"] = given.result.outcome.survey.indexed
         if diplotype := given.result.model.diplotype:
             entry |= {"edition": diplotype.edition, "rule": diplotype.rule, "citation": diplotype.citation}
             run.report.notes.append(
@@ -132,7 +132,9 @@ def _account(results: list[Result], scores: list[Given], run: Run) -> None:
                     f"{given.name} lacks the tag for {', '.join(absent)}: its calls and scores are unreliable."
                 )
         run.record["scores"].append(entry)
-        run.record["metrics"] |= {given.name: given.result.metrics} if given.result.metrics else {}
+        if (rates := given.result.prediction.by_person.get("error_rate")) is not None:
+            entry["error_rate"] = run.record["metrics"]["error_rate"] = rates.mean()
+            run.report.notes.append(f"{given.name}: the error rate is {rates.mean():.3f}.")
         for note in about.notes:
             run.work.warn(f"{about.source}: {note}")
         if len(scored) < len(values) and not about.whole:
@@ -178,7 +180,7 @@ def write_outputs(jobs: list[Job], results: list[Result], failures: list[str], o
     run.write(ENDINGS[1], partial(_write_qc, scores=scores, people=people, work=work))
     run.write(ENDINGS[2], write_log)
     if options.format == "sscore":
-        _write_sscores(results[0], people, run)
+        _write_sscores(jobs[0], results[0], run)
     _account(results, scores, run)
     run.record["counts"] = {"people": len(people), "scores": len(scores), "refused": len(run.report.refused)}
     run.record["counts"] |= {key: sum(entry[key] for entry in run.record["scores"]) for key in ("rows", "rows_matched")}

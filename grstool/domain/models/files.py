@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -15,26 +15,22 @@ from grstool.domain.models.definitions import built_in_files, read_definition
 from grstool.domain.models.diplotype import Diplotype
 from grstool.domain.models.distribution import Distribution
 from grstool.domain.models.haplotypes import Haplotypes
+from grstool.domain.models.inputs import Inputs
 from grstool.domain.models.model import Frozen, Model, StandIns
 from grstool.domain.models.network import Network
 from grstool.domain.models.predict import predict
 from grstool.domain.models.tables import Tables, TablesOfOrder
 from grstool.domain.panel import Panel
 from grstool.domain.score_files import Widen, load_weights
-from grstool.formats.archive import read_archive, write_archive
+from grstool.formats.archive import read_archive, require, write_archive
 from grstool.formats.variants import make_variants
 
 VERSION = 1
 # The names of these classes and of their fields are the format.
 MODEL_TYPES = (
     *(Model, Weights, Variants, Rows, Score, Product, StandIns, Frozen, Distribution),
-    *(Diplotype, Network, Haplotypes, Tables, TablesOfOrder),
+    *(Diplotype, Inputs, Network, Haplotypes, Tables, TablesOfOrder),
 )
-
-
-def require(sound: Any, what: str) -> None:
-    if not np.all(sound):
-        raise ValueError(f"{what} don't fit together")
 
 
 def with_fresh_keys(variants: Variants) -> Variants:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -31,11 +31,11 @@ class Prediction:
 class Learned(Protocol):
     """The fitted part of a model, which reads all of its rows."""
 
-    kind: str
-    robust: bool  # it estimates the plain score, which is written beside it
+    kind: ClassVar[str]
+    robust: ClassVar[bool]  # it estimates the plain score, which is written beside it
 
-    def adapt(self, panel: Panel, error_rate: float | None, work: Work) -> tuple[Self, dict[str, Any]]:
-        """Itself as suited to this cohort, and what it learned of the cohort."""
+    def adapt(self, panel: Panel, error_rate: float | None, work: Work) -> Self:
+        """Itself as suited to this cohort."""
 
     def predictor(self, model: "Model") -> Callable[[Calls], Prediction]:
         """Safe on several threads."""

@@ -45,6 +45,9 @@ class Plain:
             total += self.diplotype.pair_values(self.weights)[self.diplotype.call(calls.dosage)[:2]]
         return total
 
+    def mean_of_chances(self, chances: Array) -> Array:
+        return self.of_chances(chances)[0] if self.diplotype else self._linear.mean(expecting(chances))[0]
+
     def of_chances(self, chances: Array) -> tuple[Array, Array]:
         """The first score's mean and variance, with the variants independent given their chances."""
         effect, variance = self._linear.effects(chances)
@@ -85,10 +88,10 @@ def predict(model: Model, panel: Panel, people: tuple[int, int], work: Work) -> 
         totals = np.stack(
             [columns.pop("")[None] if columns else plain.of_calls(calls), *plain.formula.lost(calls.missing)]
         )
-        prediction = learned(calls) if learned else Prediction()
+        prediction = learned(read) if learned else Prediction()
         if model.learned and model.learned.robust:  # the parts add up to the plain score, so they follow it
             columns = {f"_plain{name}": column for name, column in columns.items()}
-            prediction.by_person["share_inputs_missing"] = calls.missing[calls.present].mean(axis=0)
+            prediction.by_person["share_inputs_missing"] = read.missing[read.present].mean(axis=0)
         return totals, replace(prediction, columns=prediction.columns | columns)
 
     chunks = panel.chunks(*people)

@@ -1,0 +1,51 @@
+"""Fit haplotype clusters by Baum-Welch, to phased haplotypes or to unphased genotypes."""
+
+from functools import partial
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.commands import HaplotypeFit
+from grstool.core.work import Work
+from grstool.domain.fitting.reference import Reference
+from grstool.domain.models.haplotypes import NO_COUNTS, Haplotypes, scratch
+from grstool.domain.mosaics import centimorgans
+from grstool.kernels import hmm
+
+_UNPHASED_ROUNDS = 3  # times as many, because phase has to be found too
+_UNPHASED_ERROR = 0.001  # lets a genotype that no pair of clusters explains yet pull on them
+_LEAST_PEOPLE_A_CLUSTER = 3  # so that no cluster is one person's haplotype
+
+
+def _fit(panel: Array, gaps: Array, n_clusters: int, rounds: int, seed: np.random.SeedSequence) -> list[Array]:
+    n_inputs, n_people, copies = panel.shape
+    rng, lanes, unlinked = np.random.default_rng(seed), (0,) * n_clusters, np.isinf(gaps)
+    rows = np.ascontiguousarray(panel.reshape(n_inputs, -1).T)
+    starts = rows[rng.choice(len(rows), n_clusters, replace=False)].T
+    if copies == 1:
+        starts = np.where(starts == 1, rng.uniform(0.25, 0.75, starts.shape), starts / 2)
+        rows, rounds = np.where(rows < 0, np.float32(np.nan), rows), rounds * _UNPHASED_ROUNDS
+    theta, alpha = 0.2 + 0.6 * np.where(starts < 0, 0.5, starts), np.full((n_inputs, n_clusters), 1 / n_clusters)
+    jump, spare = np.clip(-np.expm1(-5 * gaps), 0.005, 0.9), scratch(n_clusters, n_inputs)
+    for _ in range(rounds):
+        fit = [np.ascontiguousarray(part, np.float32) for part in (np.where(unlinked, 1, jump), alpha, theta)]
+        counts = np.zeros((n_inputs, 3, n_clusters), np.float32)
+        if copies == 2:
+            hmm.add_phased_counts(rows, *fit, spare[0], counts, lanes)
+        else:
+            errors = np.full(n_people, _UNPHASED_ERROR)
+            hmm.add_posteriors(rows, errors, *fit, np.arange(n_inputs), *spare, NO_COUNTS, counts, lanes)
+        theta = (counts[:, hmm.CARRYING] + 0.005) / (counts[:, hmm.SEEN] + 0.01)
+        alpha = counts[:, hmm.LANDING] + 5 / n_clusters
+        alpha /= alpha.sum(axis=1, keepdims=True)
+        jump = np.clip(counts[:, hmm.LANDING].sum(axis=1) / (2 * n_people), 0.001, 0.999)
+    return [np.where(unlinked, 1, jump), alpha, np.clip(theta, 1e-5, 1 - 1e-5)]
+
+
+def fit_haplotypes(reference: Reference, panel: Array, options: HaplotypeFit, seed: int, work: Work) -> Haplotypes:
+    n_clusters = min(options.clusters, max(8, panel.shape[1] // _LEAST_PEOPLE_A_CLUSTER // 8 * 8))
+    fit = partial(_fit, panel, centimorgans(reference.found.site), n_clusters, options.rounds)
+    fits = work.track("Fitting", work.map(fit, np.random.SeedSequence(seed).spawn(options.fits)), options.fits)
+    jump, alpha, theta = (np.array(parts, np.float32) for parts in zip(*fits))
+    training = {"people": panel.shape[1], "phased": panel.shape[2] == 2, "rounds": options.rounds}
+    return Haplotypes(reference.inputs, jump, alpha, theta, training)

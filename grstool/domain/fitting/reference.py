@@ -1,0 +1,157 @@
+"""A training cohort's genotypes at a score's variants and their proxies."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grstool.core.columns import Array
+from grstool.core.commands import GivenProxies
+from grstool.core.errors import InputError, some
+from grstool.core.settings import Matching
+from grstool.core.types import Variants
+from grstool.core.weights import Fate, is_counted, is_filled, is_read
+from grstool.core.work import Work
+from grstool.domain.cohort import Cohort
+from grstool.domain.fates import Outcome
+from grstool.domain.models.freezing import as_found
+from grstool.domain.models.inputs import MOST_INPUTS, Inputs
+from grstool.domain.models.model import Model
+from grstool.domain.models.predict import Plain
+from grstool.domain.mosaics import read_panel
+from grstool.domain.panel import Calls
+from grstool.domain.proxies import find_proxies
+from grstool.domain.scan import runs_by_file
+from grstool.domain.scoring import read_model
+from grstool.domain.stand_ins import with_proxies
+from grstool.domain.values import is_haploid
+from grstool.formats.blocks import hard_calls
+from grstool.formats.proxies import read_proxies
+
+LEAST_PEOPLE = 50  # fewer give a poor model, and one that comes close to holding their genotypes
+
+
+def scoring_rows(model: Model, outcome: Outcome) -> tuple[Array, Array]:
+    """The rows whose dosages make the score, and for each the row that is read in its place."""
+    weights = outcome.weights
+    own = weights.rows.width > 0
+    own[[member for product in weights.products for member in product.members]] = True
+    own[[product.row for product in weights.products]] = False
+    served, usable = np.arange(len(weights)), model.stand_ins[is_read(weights.rows.fate[model.stand_ins.proxy])]
+    for target, proxy in zip(usable.target[::-1], usable.proxy[::-1]):
+        served[target] = proxy if weights.rows.fate[target] == Fate.STAND_IN else target
+    rows = np.flatnonzero(own & is_counted(weights.rows.fate))
+    return rows, served[rows]
+
+
+def score_variants(model: Model, outcome: Outcome) -> Variants:
+    served = scoring_rows(model, outcome)[1]
+    return outcome.found[np.unique(outcome.variant[served[is_read(outcome.weights.rows.fate[served])]])]
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    model: Model  # ready for other cohorts, and for its learned part
+    plain: Plain
+    inputs: Inputs
+    proxies: Array  # (pairs, 2): an input, and an input that is its proxy
+    found: Variants  # each input as the cohort has it
+    swap: Array  # the input counts its variant's other allele
+    calls: Array  # int8 (inputs, people)
+
+    def scores(self, dosage: Array) -> Array:
+        """Plain scores of dosages (inputs, people)."""
+        rows, frequency = self.inputs.row_dosages(dosage), self.model.weights.rows.frequency
+        return self.plain.of_calls(Calls(rows, frequency, np.zeros(len(frequency), bool), np.ones(len(rows), bool)))[0]
+
+    def panel(self, cohort: Cohort, people: Array) -> Array:
+        """(inputs, people, 2) haplotypes if all are phased, else (inputs, people, 1) calls."""
+        order = np.lexsort((self.found.alt_number, self.found.place, self.found.file))
+        variants, parts = self.found[order], []
+        for rows in runs_by_file(variants, 64):
+            parts.append(read_panel(cohort, variants[rows])[:, people])
+            if parts[-1].shape[2] == 1:
+                return self.calls[:, people, None]
+        alleles = np.concatenate(parts)[np.argsort(order)]
+        return np.where(self.swap[:, None, None] & (alleles >= 0), 1 - alleles, alleles).astype(np.int8)
+
+
+def _refuse(rows: Array, outcome: Outcome, fault: str, cure: str) -> None:
+    if len(rows):
+        names = some(dict.fromkeys(map(outcome.weights.variants.describe, rows)))
+        raise InputError(f"Score variants of {outcome.weights.scores[0].source} are {fault}: {names}. {cure}")
+
+
+def _check_present(model: Model, outcome: Outcome, where: object) -> None:
+    rows, served = scoring_rows(model, outcome)
+    fate, cure = outcome.weights.rows.fate[served], "Train on a cohort that has them, or leave them out with --exclude."
+    _refuse(rows[is_filled(fate) | (fate == Fate.TAKEN_AS_REF)], outcome, f"absent from {where}", cure)
+    haploid = is_haploid(outcome.found.chrom_code[outcome.variant[served]]) & is_read(fate)
+    _refuse(rows[haploid], outcome, "on Y or MT, which robust models don't cover", "Leave them out with --chr.")
+
+
+def read_reference(model: Model, cohort: Cohort, options: GivenProxies, matching: Matching, work: Work) -> Reference:
+    where, n_people = cohort.sources[0].path, len(cohort.samples)
+    if n_people < LEAST_PEOPLE:
+        raise InputError(
+            f"{where} has too few people to train on: {n_people}. Give at least {LEAST_PEOPLE}; hundreds are better."
+        )
+    if len(model.weights) > MOST_INPUTS:
+        raise InputError(
+            f"A robust model has at most {MOST_INPUTS:,} inputs, and this score alone has {len(model.weights):,} rows."
+        )
+    model = replace(model, frozen=None)
+    if options.proxies:
+        proxies = read_proxies(options.proxies)
+    else:
+        job, outcome, _ = read_model(model, matching, cohort, work)
+        _check_present(job.model, outcome, where)
+        model, proxies = job.model, find_proxies(cohort, score_variants(job.model, outcome), options, work)
+    n_own, n_stand_ins = len(model.weights), len(model.stand_ins)
+    model = with_proxies(model, proxies, need_sign=False)
+    links, model = model.stand_ins, replace(model, stand_ins=model.stand_ins[:n_stand_ins])
+    job, outcome, panel = read_model(model, matching, cohort, work)
+    _check_present(job.model, outcome, where)
+
+    read = np.flatnonzero(is_read(outcome.weights.rows.fate) & (outcome.variant >= 0))
+    read = read[~is_haploid(outcome.found.chrom_code[outcome.variant[read]])]
+    rows = read[np.unique(outcome.variant[read], return_index=True)[1]]
+    rows = rows[np.argsort(outcome.found.site[outcome.variant[rows]], kind="stable")]
+    if len(rows) > MOST_INPUTS:
+        raise InputError(f"A robust model has at most {MOST_INPUTS:,} inputs, not {len(rows):,}. Lower --per-variant.")
+    work.need(3 * len(rows) * n_people, "The training genotypes", "take fewer people with --keep")
+    calls = np.hstack([hard_calls(panel.calls(chunk).dosage[rows]) for chunk in panel.chunks(0, n_people)])
+    input_of = np.full(len(outcome.found) + 1, -1)
+    input_of[outcome.variant[rows]] = np.arange(len(rows))
+    input_of = np.where(is_read(outcome.weights.rows.fate), input_of[outcome.variant], -1)
+
+    own, served = scoring_rows(job.model, outcome)
+    own, served = own[input_of[served] >= 0], served[input_of[served] >= 0]
+    constant = sum((calls == copies).any(axis=1) * 1 for copies in range(3)) < 2
+    cure = "Train on more people, or leave them out with --exclude."
+    _refuse(own[constant[input_of[served]]], outcome, f"constant in {where}", cure)
+    source, swap, scored = np.full(n_own, -1), np.zeros(n_own, bool), np.unique(input_of[served])
+    source[own], swap[own] = (
+        scored.searchsorted(input_of[served]),
+        outcome.swap[served] != outcome.swap[rows[input_of[served]]],
+    )
+
+    weights = as_found(outcome, job.sequenced)
+    lacking = n_own + np.flatnonzero(input_of[n_own:] < 0)
+    weights.rows.fate[lacking] = Fate.FILTERED
+    weights.rows.fate[:n_own][~is_counted(outcome.weights.rows.fate[:n_own]) & (job.matcher.open[:n_own])] = (
+        Fate.FILTERED
+    )
+    reopened = (is_filled(weights.rows.fate) | (weights.rows.fate == Fate.STAND_IN)) & job.matcher.open
+    weights.rows.fate[reopened] = Fate.ABSENT
+    if len(lacking):
+        work.warn(f"{len(lacking):,} proxies are absent from {where}, and are left out.")
+    pairs = np.column_stack([input_of[links.target], input_of[links.proxy]])
+    return Reference(
+        replace(job.model, weights=weights),
+        Plain(replace(job.model, weights=outcome.weights)),
+        Inputs(rows, scored, source, swap),
+        np.unique(pairs[(pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])], axis=0),
+        outcome.found[outcome.variant[rows]],
+        outcome.swap[rows],
+        calls,
+    )

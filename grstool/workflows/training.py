@@ -1,0 +1,34 @@
+"""What the two train- commands share."""
+
+from dataclasses import replace
+from functools import partial
+
+from grstool.core import commands
+from grstool.domain.cohort import Cohort, open_cohort
+from grstool.domain.fitting.reference import Reference, read_reference
+from grstool.domain.models.files import load_one_score, save_model
+from grstool.domain.models.model import Learned
+from grstool.workflows.run import Run
+
+
+def open_reference(
+    settings: commands.TrainMaskedMlp | commands.TrainHaplotypeModel, run: Run
+) -> tuple[Cohort, Reference]:
+    run.need_files()
+    cohort, model = open_cohort(settings, run.work), load_one_score(settings, run.work)
+    run.plan(".model", reading=cohort.files)
+    reference = read_reference(model, cohort, settings, settings, run.work)
+    counts = {
+        "people": len(cohort.samples),
+        "inputs": len(reference.inputs),
+        "score_variants": len(reference.inputs.scored),
+    }
+    run.record["counts"] = counts
+    run.report.notes.append(
+        "{inputs:,} inputs for {score_variants:,} score variants, from {people:,} people.".format(**counts)
+    )
+    return cohort, reference
+
+
+def save(reference: Reference, learned: Learned, run: Run) -> None:
+    run.write(".model", partial(save_model, model=replace(reference.model, learned=learned)))

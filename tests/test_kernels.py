@@ -1,0 +1,132 @@
+"""Each kernel against its twin."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cyvcf2 import VCF
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grstool.core.types import Block, Request
+from grstool.core.weights import Rows, Score, Weights
+from grstool.domain.terms import Terms
+from grstool.formats import blocks, tsv
+from grstool.formats.variants import KeyIndex, variants_from_rows
+from grstool.formats.vcf import VcfSource
+from tests import reference
+from tests.cohorts import write_vcf
+
+seeds = st.integers(0, 2**32)
+
+
+def random_calls(rng, n_variants, n_samples):
+    calls = rng.integers(-1, 3, (n_variants, n_samples), np.int8)
+    return calls, np.where(calls < 0, np.nan, calls).astype(np.float32)
+
+
+@given(seeds, st.integers(1, 9), st.integers(1, 300))
+def test_packing_counting_and_selecting(seed, n_variants, n_samples):
+    rng = np.random.default_rng(seed)
+    calls, dosage = random_calls(rng, n_variants, n_samples)
+    block, kept, chosen = (
+        Block(blocks.pack(calls), n_samples),
+        rng.random(n_samples) < 0.7,
+        rng.integers(0, n_samples, 11),
+    )
+    np.testing.assert_array_equal(block.data, reference.pack(calls))
+    np.testing.assert_array_equal(blocks.as_calls(block), calls)
+    np.testing.assert_array_equal(blocks.dosages(block, samples=chosen), dosage[:, chosen])
+    for either in (block, Block(dosage, n_samples)):
+        np.testing.assert_array_equal(blocks.AlleleCounter(kept)(either), reference.count(dosage, kept))
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@given(seeds, st.integers(1, 110), st.integers(1, 2300), st.sampled_from([1, 2, 3, 8, 19]), st.booleans())
+def test_sums_and_missing_weight(packed, seed, n_variants, n_samples, n_scores, additive):
+    rng = np.random.default_rng(seed)
+    calls, dosage = random_calls(rng, n_variants, n_samples)
+    if not packed:
+        dosage *= rng.random(dosage.shape, np.float32)
+    values, worth = rng.normal(size=(n_variants, n_scores)), rng.normal(size=(n_variants, 1, 4))
+    values[rng.random(values.shape) < 0.1] = 0
+    if additive:
+        worth[:, 0, 2] = 2 * worth[:, 0, 1] - worth[:, 0, 0]
+    weights = Weights(None, Rows.plain(n_variants, n_scores), values.ravel(), [Score("s", "")] * n_scores, [])
+    block, rows = Block(blocks.pack(calls) if packed else dosage, n_samples), np.arange(n_variants)
+    share, totals = np.full(n_scores, 1e-3), np.zeros((3, n_scores, n_samples))
+    terms = Terms.place(block, rows, weights, rows, worth, np.zeros(n_scores, np.int64), share)
+    for first in range(0, n_samples, 1024):
+        terms.add(terms.sums(first, min(1024, n_samples - first)), 1.0, first, totals)
+    np.testing.assert_allclose(totals[0], reference.sums(dosage, worth[:, 0], values), atol=1e-11)
+    np.testing.assert_array_equal(totals[1], (values.T != 0) @ np.isnan(dosage).astype(int))
+    np.testing.assert_allclose(totals[2] / 1e-3, np.abs(values.T) @ np.isnan(dosage), atol=1e-9)
+
+
+@given(st.lists(st.floats(width=64) | st.integers(-(10**13), 10**13).map(float), min_size=1, max_size=50))
+def test_numbers_keep_twelve_digits(values):
+    written = bytes(tsv.lines([np.array(values)])).decode().split()
+    for text, value in zip(written, values, strict=True):
+        assert text == "NA" if not np.isfinite(value) else float(text) == pytest.approx(value, rel=6e-12, abs=1e-323)
+
+
+@given(st.lists(st.integers(-3, 9)), st.lists(st.integers(-3, 9)))
+def test_key_index_finds_every_equal_pair(keys, queries):
+    found = KeyIndex(np.array(keys, np.int64)).find(np.array(queries, np.int64))
+    assert list(zip(*found)) == [(q, k) for q, a in enumerate(queries) for k, b in enumerate(keys) if a == b != 0]
+
+
+@given(st.text("ACGT", min_size=1, max_size=5), st.text("ACGT", min_size=1, max_size=5))
+def test_padded_alleles_get_the_keys_of_trimmed_ones(first, second):
+    position, *alleles = reference.trimmed(100, first, second)
+    both = variants_from_rows([("chr1", 100, "", first.lower(), second), ("01", position, "", *alleles)])
+    assert both.site[0] == both.site[1]
+    assert both.alleles[0, :2].tolist() == both.alleles[1, 2:].tolist()
+
+
+def random_record(rng, position, n_people):
+    n_alts = rng.choice([1, 1, 1, 2, 11])
+    layout = rng.choice(["GT", "GT:DP", "GT:DS", "GT:DP:DS", "GT:DS:GP", "DS", "GT:GP", "GP", "GT:HDS", "HDS"])
+    odd = rng.choice([0, 0.2])
+
+    def cell():
+        ploidy = 1 if rng.random() < odd and "GT" in layout else 2
+        alleles = ["." if rng.random() < odd / 2 else str(rng.integers(n_alts + 1)) for _ in range(ploidy)]
+        style = rng.choice(["%.3f", "%g", "%.2e", "%.9f"])
+        numbers = {
+            "DS": rng.random(n_alts) * ploidy,
+            "HDS": rng.random(n_alts * ploidy),
+            "GP": rng.dirichlet(np.ones(n_alts + 1 if ploidy == 1 else (n_alts + 1) * (n_alts + 2) // 2)),
+        }
+        fields = {
+            name: "." if rng.random() < odd else ",".join(style % v for v in own) for name, own in numbers.items()
+        }
+        fields |= {"GT": rng.choice(["/", "|"]).join(alleles), "DP": str(rng.integers(200))}
+        return ":".join([fields[name] for name in layout.split(":")][: 1 if rng.random() < odd / 2 else None])
+
+    alts = ",".join("A" + "C" * number for number in range(n_alts))
+    return f"1 {position} . G {alts} . {layout} " + " ".join(cell() for _ in range(n_people))
+
+
+def read_whole(source):
+    pages = [load() for load in source.pages(Request())]
+    return np.vstack([blocks.dosages(page.read(page.variants)) for page in pages if len(page.variants)])
+
+
+@given(seeds, st.integers(1, 70))
+def test_vcf_kernel_against_plain_parsing_and_cyvcf2(seed, n_people):
+    rng = np.random.default_rng(seed)
+    records = [random_record(rng, 10 * (number + 1), n_people) for number in range(12)]
+    path = write_vcf("f.vcf", [f"p{number}" for number in range(n_people)], "\n".join(records))
+    ours, row = read_whole(VcfSource(Path(path), None, False, print)), 0
+    for words, theirs in zip(map(str.split, records), VCF(path)):
+        for alt in range(1, len(theirs.ALT) + 1):
+            expected = [reference.vcf_dosage(words[6], cell, alt, len(theirs.ALT)) for cell in words[7:]]
+            np.testing.assert_allclose(ours[row], np.minimum(expected, 2), atol=1e-6)
+            if words[6] == "DS" and (values := theirs.format("DS")).shape[1] >= alt:
+                np.testing.assert_array_equal(ours[row], values[:, alt - 1])
+            elif words[6] in ("GT", "GT:DP"):
+                calls = theirs.genotype.array()[:, :-1]
+                copies = 2 * (calls == alt).sum(axis=1) / (calls != -2).sum(axis=1)
+                np.testing.assert_array_equal(ours[row], np.where((calls == -1).any(axis=1), np.nan, copies))
+            row += 1
