@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
-from grstool.core.columns import Array, Columns, as_numpy, is_repeated, ragged_range, strings
+from grstool.core.columns import Array, Columns, ragged_range
 from grstool.core.commands import ProxySearch
 from grstool.core.errors import InputError
 from grstool.core.types import Block, Request, Variants
@@ -19,7 +18,7 @@ from grstool.domain.values import is_haploid
 from grstool.formats.blocks import AlleleCounter, compact, dosages, sample_bits
 from grstool.formats.proxies import Linkage, Proxies
 from grstool.formats.variant_table import variant_batches
-from grstool.formats.variants import first_id_keys, is_dna
+from grstool.formats.variants import first_id_keys, is_base, with_unique_ids
 from grstool.kernels.linkage import pair_sums_dense, pair_sums_packed
 
 _PER_VARIANT = 8
@@ -81,14 +80,6 @@ def _hand_out(candidates: Candidates, n_owners: int, each: int) -> Candidates:
     return candidates[np.array(chosen, np.int64)]
 
 
-def _named(variants: Variants) -> Variants:
-    """The table refers to variants by ID, so those that lack one of their own are named by place."""
-    unfit = as_numpy(pc.is_in(variants.id, strings(["", "."]))) | is_repeated(first_id_keys(variants.id))
-    position = pc.cast(variants.position, "string")
-    placed = pc.binary_join_element_wise(variants.chrom, position, variants.other, variants.counted, ":")
-    return replace(variants, id=pc.if_else(unfit, placed, variants.id))
-
-
 def find_proxies(cohort: Cohort, own: Variants, options: ProxySearch, work: Work) -> Proxies:
     """``own`` are the score's variants as the cohort has them, in its order."""
     if not own.site.all():
@@ -113,9 +104,9 @@ def find_proxies(cohort: Cohort, own: Variants, options: ProxySearch, work: Work
 
     def wanted(variants: Variants) -> Array:
         fit = (near(variants.site, reach)[1] > 0) & ~np.isin(variants.site, sites) & ~is_haploid(variants.chrom_code)
-        # An A/T or C/G proxy could be read on the wrong strand in the next cohort.
+        # The next cohort might spell an indel otherwise, or hold an A/T or C/G SNP on the other strand.
         return (
-            fit & is_dna(variants.alleles[:, :2]).all(axis=1) & ~is_palindromic(variants.alleles) & available(variants)
+            fit & is_base(variants.alleles[:, :2]).all(axis=1) & ~is_palindromic(variants.alleles) & available(variants)
         )
 
     most = each * np.minimum(near(own.site, 2 * reach)[1], _MOST_RIVALS)
@@ -150,4 +141,4 @@ def find_proxies(cohort: Cohort, own: Variants, options: ProxySearch, work: Work
     by_place = np.argsort(variants.site, kind="stable")
     rows = rows[by_place]
     linkage = Linkage(np.argsort(by_place)[rows.owner], rows.r**2, rows.r, rows.slope, rows.intercept, rows.frequency)
-    return Proxies("the proxies", _named(variants[by_place]), linkage)
+    return Proxies("the proxies", with_unique_ids(variants[by_place]), linkage)

@@ -17,6 +17,7 @@ from grstool.formats.text import Line, Table, open_table, plain_name
 _FAMILY_NAMES = ("fid", "familyid", "family", "id1")
 _PERSON_NAMES = ("iid", "id2", "individualid", "sampleid", "participantid", "subjectid", "personid", "eid", "feid")
 _VAGUE_NAMES = ("id", "sample", "samplename", "individual", "participant", "subject", "person")
+TRAIT_NAMES = ("class", "phenotype", "pheno", "pheno1", "trait", "status", "outcome", "target", "case", "label")
 PEDIGREE_NAMES = ("sid", "pat", "mat", "missing")
 
 

@@ -73,7 +73,9 @@ def open_sources(options: Filters, work: Work) -> list[Source]:
     if table := getattr(options, "table", None):
         from grstool.formats.count_table import TableSource
 
-        sources.append(TableSource(table, getattr(options, "pheno_name", None), work))
+        sources.append(
+            TableSource(table, None if getattr(options, "pheno", None) else getattr(options, "pheno_name", None), work)
+        )
     if not sources:
         raise UsageError("Give the genotypes with --bfile, --pfile, --vcf or --bgen.")
     return sources

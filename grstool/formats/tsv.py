@@ -27,7 +27,7 @@ def as_name(text: str) -> str:
     return as_cell(strings([text]))[0].as_py()
 
 
-def _cells(values: Array) -> Strings:
+def number_cells(values: Array) -> Strings:
     """Numbers (rows, columns) with 12 significant digits, as one tab-separated cell a row; NA for NaN."""
     values = np.require(values, np.float64, "CW")
     offsets, text = (
@@ -48,7 +48,7 @@ def lines(columns: Iterable[Column], separator: str = "\t") -> memoryview:
             runs[-1].append(column)
         else:
             runs.append([column])
-    cells = [_cells(np.column_stack(run)) if isinstance(run, list) else run for run in runs]
+    cells = [number_cells(np.column_stack(run)) if isinstance(run, list) else run for run in runs]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
     offsets, text = string_buffers(pc.binary_join_element_wise(*cells, separator))
     return text[offsets[0] : offsets[-1]].data

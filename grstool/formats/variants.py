@@ -2,12 +2,13 @@
 
 import re
 import zlib
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pyarrow.compute as pc
 
-from grstool.core.columns import Array, Strings, as_numpy, ragged_range, string_buffers, strings
+from grstool.core.columns import Array, Strings, as_numpy, is_repeated, ragged_range, string_buffers, strings
 from grstool.core.types import MT, PAR, Variants, X, Y
 from grstool.kernels import keys
 
@@ -130,6 +131,15 @@ def first_id_keys(ids: Strings) -> Array:
     first = np.zeros(len(ids), np.int64)
     first[owner[::-1]] = keys[::-1]
     return first
+
+
+def with_unique_ids(variants: Variants) -> Variants:
+    """For tables that refer to variants by ID: those that lack one of their own are named by place."""
+    keys, position = first_id_keys(variants.id), pc.cast(variants.position, "string")
+    placed = pc.binary_join_element_wise(variants.chrom, position, variants.other, variants.counted, ":")
+    return replace(
+        variants, id=pc.if_else(((keys == 0) | is_repeated(keys)) & (variants.site != 0), placed, variants.id)
+    )
 
 
 class KeyIndex:

@@ -11,7 +11,7 @@ import numpy as np
 
 from grstool.core.columns import Array, repeated
 from grstool.core.commands import Outputs
-from grstool.core.errors import InputError
+from grstool.core.errors import InputError, some
 from grstool.core.types import Samples
 from grstool.core.weights import Fate, Role, is_counted, is_covered, is_filled
 from grstool.core.work import Work
@@ -102,6 +102,15 @@ def _write_sscores(job: Job, result: Result, run: Run) -> None:
             run.write(ending, partial(write_table, table=columns, work=run.work))
 
 
+def _warn_of_mrs(given: Given, covered: float, work: Work) -> None:
+    weights = given.result.outcome.weights
+    if not len(weights):
+        work.warn(f"The model of {given.name} is constant, so everyone has the same score.")
+    elif len(absent := np.flatnonzero(~is_covered(weights.rows.fate))):
+        names = some(map(weights.variants.describe, absent[np.argsort(-weights.values[absent])]))
+        work.warn(f"{len(absent):,} absent variants carried {1 - covered:.1%} of the weight of {given.name}: {names}.")
+
+
 def _account(results: list[Result], scores: list[Given], run: Run) -> None:
     run.report.summary = [["score", "people", "rows matched", "weight covered", "other rows", "mean", "SD"]]
     tallies = {id(result): tally(result.outcome.weights, result.outcome.weights.rows.fate) for result in results}
@@ -135,6 +144,8 @@ def _account(results: list[Result], scores: list[Given], run: Run) -> None:
         if (rates := given.result.prediction.by_person.get("error_rate")) is not None:
             entry["error_rate"] = run.record["metrics"]["error_rate"] = rates.mean()
             run.report.notes.append(f"{given.name}: the error rate is {rates.mean():.3f}.")
+        if given.result.model.kind == "mrs":
+            _warn_of_mrs(given, entry["weight_covered"], run.work)
         for note in about.notes:
             run.work.warn(f"{about.source}: {note}")
         if len(scored) < len(values) and not about.whole:

@@ -1,0 +1,87 @@
+"""A text table with a row a person and a 0/1/2 column a SNP, as MDR tools and PLINK's .raw have it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from grstool.core.columns import Array, as_numpy, strings
+from grstool.core.errors import InputError
+from grstool.core.types import Block, Variants
+from grstool.core.work import Work
+from grstool.formats.blocks import pack
+from grstool.formats.cells import MISSING_WORDS, Cells, is_number
+from grstool.formats.memory import MemorySource
+from grstool.formats.people_table import PEDIGREE_NAMES, TRAIT_NAMES, id_columns
+from grstool.formats.samples import make_samples
+from grstool.formats.text import Line, open_table, plain_name
+from grstool.formats.variants import variants_from_rows
+
+_UNNAMED_ALLELE = "counted"  # matches only another table's column of the same name
+_CODES = {f"{copies}{end}": copies for copies in range(3) for end in ("", ".0", ",0", ".00")}
+_CODES |= dict.fromkeys([*MISSING_WORDS, "-9"], -1)
+_BAD = 3
+
+
+def _recognise(cells: list[str]) -> Line | None:
+    counts = sum(cell.lower() in _CODES for cell in cells if cell)
+    return Line.ROW if len(cells) > 1 and (2 * counts >= len(cells) or is_number(cells[-1])) else None
+
+
+def _calls(cells: Cells, columns: list[int]) -> Array:
+    text = pc.ascii_lower(pa.concat_arrays([cells[column] for column in columns]))
+    code = as_numpy(pc.index_in(text, strings(list(_CODES))).fill_null(len(_CODES)))
+    return np.array([*_CODES.values(), _BAD], np.int8)[code].reshape(len(columns), len(cells))
+
+
+class TableSource(MemorySource):
+    def __init__(self, path: Path, trait_name: str | None, work: Work) -> None:
+        table = open_table(path, _recognise, "a header of SNP names, then a row of 0, 1 and 2 for each person")
+        if not table.header:
+            raise InputError(f"{path} has no header. Name each column: the SNPs, and the trait.")
+        names, (family, person) = [plain_name(name) for name in table.header], id_columns(table.header)
+        traits = [column for column, name in enumerate(names) if name in TRAIT_NAMES]
+        trait = table.column(trait_name) if trait_name else next(iter(traits), None)
+        others = {
+            family,
+            person,
+            trait,
+            *traits,
+            *(c for c, name in enumerate(names) if name in ("", "sex", *PEDIGREE_NAMES)),
+        }
+        snps = [column for column in range(table.width) if column not in others]
+        if not snps or len({table.header[column].lower() for column in snps}) < len(snps):
+            raise InputError(f"{path} needs SNP columns, each with a name of its own. Mend its header.")
+        labels = [column for column in (family, person, trait) if column is not None]
+        blocks, kept, self._faults = [], [], dict[int, str]()
+        for cells in work.map(lambda load: load(), table.loaders([*snps, *labels])):
+            blocks.append(calls := _calls(cells, snps))
+            kept.append(Cells(path, {column: cells[column] for column in labels}, cells.line))
+            for snp in np.flatnonzero((calls == _BAD).any(axis=1)).tolist():
+                row = int((calls[snp] == _BAD).argmax())
+                fault = f"line {cells.line[row]}: {table.header[snps[snp]]} is {cells[snps[snp]][row].as_py()[:40]!r}"
+                self._faults.setdefault(snp, fault)
+        people = Cells.concat(kept)
+        iid = pa.array(np.arange(1, len(people) + 1)).cast(pa.string()) if person is None else people.ids(person, "ID")
+        fid, values = (None if column is None else people[column] for column in (family, trait))
+        samples = make_samples(path, iid, fid, trait=values, lines=people.line)
+        raw = {"pat", "mat"} <= set(names)  # its columns are ID_ALLELE, perhaps with (/OTHER)
+        parts = [re.fullmatch(r"(.+)_([^_(]+)(?:\(/(.+)\))?", table.header[column]) if raw else None for column in snps]
+        described = [
+            found.groups("") if found else (table.header[c], _UNNAMED_ALLELE, "") for c, found in zip(snps, parts)
+        ]
+        variants = variants_from_rows([("", 0, *row) for row in described])
+        variants.place[:] -= 1
+        super().__init__(path, samples, variants, Block(pack(np.hstack(blocks).clip(max=2)), len(samples)))
+        self.files = [path]
+
+    def read(self, variants: Variants) -> Block:
+        """A bad column matters only if it is used: it may be another trait."""
+        for place in np.intersect1d(variants.place, list(self._faults)).tolist():
+            raise InputError(
+                f"{self.path}, {self._faults[place]}. A SNP is 0, 1, 2 or missing (NA). "
+                "Mend the cell; or if the column is the trait, name it with --pheno-name."
+            )
+        return super().read(variants)

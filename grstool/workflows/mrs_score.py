@@ -1,0 +1,24 @@
+"""grstool mrs-score"""
+
+from grstool.core import commands
+from grstool.core.errors import InputError, UsageError
+from grstool.core.settings import Filling, Rules
+from grstool.domain.cohort import open_cohort
+from grstool.domain.job import Job
+from grstool.domain.models.files import load_model
+from grstool.domain.scoring import score_job
+from grstool.workflows.run import Run
+from grstool.workflows.score_outputs import ENDINGS, write_outputs
+
+
+def mrs_score(settings: commands.MrsScore, run: Run) -> None:
+    if not settings.model:
+        raise UsageError("Give the model of mrs-fit with --model FILE.")
+    cohort, rules = open_cohort(settings, run.work), Rules(**Filling.within(settings).as_dict())
+    run.plan(*ENDINGS, reading=cohort.files)
+    jobs = [Job.plan(load_model(name), rules, cohort) for name in settings.model]
+    for name, job in zip(settings.model, jobs):
+        if job.model.kind != "mrs":
+            raise InputError(f"{name} is a {job.model.kind} model, not one of mrs-fit. Apply it with grstool score.")
+    results = [score_job(job, cohort, run.work) for job in jobs]
+    write_outputs(jobs, results, [], commands.Outputs(list_variants=settings.list_variants), run)
