@@ -77,8 +77,9 @@ def main() -> None:
         results[method] = own = np.array([held_out_auc(method, *pair) for pair in datasets.values()])
         weak = results.prs < 0.6
         print(
-            f"{method}: mean AUC {own.mean():.4f}; beats the PRS in {(own > results.prs).sum()} of {len(own)}; over 0.9 in "
-            f"{(own[weak] > 0.9).sum()} of the {weak.sum()} where the PRS is under 0.6; {time.perf_counter() - start:.1f} s"
+            f"{method}: mean AUC {own.mean():.4f}; beats the PRS in {(own > results.prs).sum()} of {len(own)}; "
+            f"over 0.9 in {(own[weak] > 0.9).sum()} of the {weak.sum()} where the PRS is under 0.6; "
+            f"{time.perf_counter() - start:.1f} s"
         )
     published = pd.read_csv(DATA / "published.tsv", sep="\t", index_col="dataset").loc[results.index]
     share = np.array([train.trait.mean() for train, _ in datasets.values()])

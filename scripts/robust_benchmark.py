@@ -83,6 +83,8 @@ def main() -> None:
         rows = {"plain": judge(SCORE | {"min_overlap": 0, "max_filled": 1}, copies, truth)}
         for model in options.models:
             (train, settings), start = MODELS[model], time.perf_counter()
+            if options.held_out_reference and "proxies" in settings:  # those were chosen on the whole reference
+                settings = settings | {"proxies": None, "per_variant": 3}
             recipe = {"config": options.config} if options.config and train is grstool.train_masked_mlp else {}
             train(**training, **SCORE, **recipe | settings, out=folder / model)
             seconds = f"{time.perf_counter() - start:.1f}"

@@ -201,7 +201,7 @@ class Evaluation(Settings):
     """Evaluation"""
 
     scores: Path | None = option(None, "Table of IDs and scores.", "FILE")
-    score_name: Many = option((), "Its columns to evaluate. Default: every score, without its parts.", "LIST")
+    score_name: Many = option((), "Its columns to evaluate. Default: every score and part.", "LIST")
     against: Path | None = option(None, "The clean scores of the same people.", "FILE")
     group: str | None = option(None, "Also evaluate by this column of --pheno or --covar.", "NAME")
     prevalence: float | None = option(None, "In the population, for liability-scale R².", "K", 1e-9, 1 - 1e-9)

@@ -14,7 +14,7 @@ from grstool.core.types import PAR, Block, Samples, Source, Variants, X
 from grstool.core.work import Work
 from grstool.formats.blocks import select
 from grstool.formats.people_table import read_sexes
-from grstool.formats.samples import listed_people, locate
+from grstool.formats.samples import kept_people, locate
 from grstool.formats.sources import open_sources
 from grstool.formats.text import read_words
 from grstool.formats.variants import chromosome_code, id_keys
@@ -106,23 +106,6 @@ class Cohort:
         return len(order) == len(self.sources[file].samples) and bool((np.diff(order) == 1).all())
 
 
-def _kept(samples: Samples, options: Filters, work: Work) -> Array:
-    kept = np.full(len(samples), not options.keep)
-    for paths, wanted in ((options.keep, True), (options.remove, False)):
-        for path in paths:
-            listed = listed_people(Path(path), samples)
-            kept[listed] = wanted
-            if not listed.any():
-                work.warn(f"{path} names nobody in the genotypes, whose IDs look like {some(samples.iid, 2)}.")
-    if not kept.any():
-        raise InputError(
-            f"No people are left after {' and '.join(options.given('keep', 'remove'))} "
-            f"({some(options.keep + options.remove)}). The genotypes' IDs look like {some(samples.iid, 3)}: "
-            "list an IID a line, or FID and IID."
-        )
-    return np.flatnonzero(kept)
-
-
 def _same_people(left: Samples, right: Samples) -> bool:
     return left.iid.equals(right.iid) and left.fid.equals(right.fid)
 
@@ -143,12 +126,14 @@ def _join(people: Samples, first: Source, source: Source, kept: Array) -> Array:
 def open_cohort(options: Filters, work: Work) -> Cohort:
     sources = open_sources(options, work)
     first = sources[0]
-    orders = [_kept(first.samples, options, work)]
+    orders = [kept_people(first.samples, options, work.warn)]
     people = first.samples[orders[0]]
     sex = people.sex
     for source in sources[1:]:
         same = _same_people(first.samples, source.samples)
-        orders.append(orders[0] if same else _join(people, first, source, _kept(source.samples, options, work)))
+        orders.append(
+            orders[0] if same else _join(people, first, source, kept_people(source.samples, options, work.warn))
+        )
         sex = np.where(sex == 0, source.samples.sex[orders[-1]], sex)
     if options.update_sex:
         given = read_sexes(options.update_sex, people)

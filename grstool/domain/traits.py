@@ -71,8 +71,8 @@ def _decode(cells: Cells, column: int, name: str, case_value: str | None) -> tup
         return np.where(np.isnan(values), np.nan, values == float(case_value)), True
     if found == {0, 1, 2}:
         raise InputError(
-            f"{cells.path}: {name} holds 0, 1 and 2, a coding that is ambiguous: cases could be 1 (as in 0/1) or 2 (as "
-            "in 1/2). For PLINK's coding, where 0 is missing, give --case-value 2. For a count, add 1 to each value."
+            f"{cells.path}: {name} holds 0, 1 and 2, a coding that is ambiguous: cases could be 1 (as in 0/1) or 2 "
+            "(as in 1/2). For PLINK's, where 0 is missing, give --case-value 2. For a count, add 1 to each value."
         )
     return values - (2 in found and found <= {1, 2}), found <= {0, 1} or found <= {1, 2}
 

@@ -1,6 +1,7 @@
 """The people of a genotype file (.fam, .psam, .sample), and finding people by ID."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pyarrow.compute as pc
 
 from grstool.core import limits
 from grstool.core.columns import Array, Strings, as_numpy, repeated, strings
-from grstool.core.errors import InputError
+from grstool.core.errors import InputError, some
+from grstool.core.settings import Filters
 from grstool.core.types import FEMALE, MALE, Samples
 from grstool.formats.cells import is_number
 from grstool.formats.text import Line, open_table, plain_name, text_batches
@@ -113,7 +115,7 @@ def locate(fid: Strings | None, iid: Strings, among_fid: Strings | None, among_i
     return rows.astype(np.int64)
 
 
-def listed_people(path: Path, samples: Samples) -> Array:
+def _listed_people(path: Path, samples: Samples) -> Array:
     """Which samples a PLINK --keep list names: an IID a line, or FID and IID, with or without a header."""
     lines = [line for batch in text_batches(path) for line in batch.decode().split("\n") if line.strip()]
     if any("\ufffd" in line for line in lines):
@@ -136,3 +138,21 @@ def listed_people(path: Path, samples: Samples) -> Array:
     if families:
         listed = pc.or_(listed, pc.is_in(full_ids(samples.fid, samples.iid), strings(list(map("\t".join, pairs)))))
     return as_numpy(listed)
+
+
+def kept_people(samples: Samples, options: Filters, warn: Callable[[str], None]) -> Array:
+    """The samples that --keep and --remove leave."""
+    kept = np.full(len(samples), not options.keep)
+    for paths, wanted in ((options.keep, True), (options.remove, False)):
+        for path in paths:
+            listed = _listed_people(Path(path), samples)
+            kept[listed] = wanted
+            if not listed.any():
+                warn(f"{path} names nobody in the genotypes. List an IID a line, or FID and IID.")
+    if not kept.any():
+        raise InputError(
+            f"No people are left after {' and '.join(options.given('keep', 'remove'))} "
+            f"({some(options.keep + options.remove)}). The genotypes' IDs look like {some(samples.iid, 3)}: "
+            "list an IID a line, or FID and IID."
+        )
+    return np.flatnonzero(kept)

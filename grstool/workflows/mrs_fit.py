@@ -75,13 +75,11 @@ def mrs_fit(settings: commands.MrsFit, run: Run) -> None:
     )
     notes.append(f"Searched among {fitter.n_snps:,} SNPs{preselected}; {searched}.")
     notes.append(
-        f"Main effect (ME) {metrics['me']:.4f} and synergy (SE) {metrics['se']:.4f} bits, over {metrics['me_and_se_over']}."
+        f"Main effect {metrics['me']:.4f} and synergy {metrics['se']:.4f} bits, over {metrics['me_and_se_over']}."
     )
     if accuracy:
         _, own, prs = accuracy.values()
-        notes.append(
-            f"Held-out {'AUC' if trait.binary else 'R²'}: {own:.3f}, beside {prs:.3f} for a PRS ({accuracy['people']:,} people)."
-        )
+        notes.append(f"Held-out {'AUC' if trait.binary else 'R²'}: {own:.3f}, beside {prs:.3f} for a PRS.")
     notes.append("Terms are predictors, not discoveries: their evidence is no p-value.")
     if not len(model.weights):
         run.work.warn("The model is constant: nothing had enough evidence, so everyone will get the same score.")

@@ -82,21 +82,26 @@ class _Booster:
             pools.append(distinct(np.vstack([kept, self._chosen(order)])))
         return pools[1:]
 
+    def _cost(self, order: int) -> float:
+        """The evidence that a new term needs."""
+        return 0.5 * math.log(self.n_snps) if order == 1 else math.log(math.comb(self.n_snps, order)) + _EXTRA_COST
+
+    def _add(self, snps: tuple[int, ...], values: Array, evidence: Array) -> None:
+        table, first_evidence = self.terms[len(snps) - 1].get(snps, (0.0, evidence[0]))
+        self.terms[len(snps) - 1][snps] = table + values[0], first_evidence
+        self.genetic += TablesOfOrder(np.array([snps]), values, evidence).totals(self.study.codes)
+        self.pairs = self.study.residuals(self.genetic)
+
     def step(self, pools: list[Array]) -> bool:
         """The lowest order goes first, so that two additive SNPs are not taken for a pair."""
         for order, (pool, terms) in enumerate(zip(pools, self.terms), 1):
-            cost = 0.5 * math.log(self.n_snps) if order == 1 else math.log(math.comb(self.n_snps, order)) + _EXTRA_COST
             residual, weight = self.study.sums(pool, self.pairs)
-            evidence, keys = weigh(residual, weight)[0], list(map(tuple, pool.tolist()))
-            gain = evidence - cost * np.array([key not in terms for key in keys])
+            keys = list(map(tuple, pool.tolist()))
+            gain = weigh(residual, weight)[0] - self._cost(order) * np.array([key not in terms for key in keys])
             best = int(gain.argmax())
             if gain[best] > 1e-9:
-                one = slice(best, best + 1)
-                values = _STEP_SIZE * weigh(residual[one], weight[one], with_values=True)[1]  # type: ignore[operator]
-                table, first_evidence = terms.get(keys[best], (0.0, evidence[best]))
-                terms[keys[best]] = table + values[0], first_evidence
-                self.genetic += TablesOfOrder(pool[one], values, evidence[one]).totals(self.study.codes)
-                self.pairs = self.study.residuals(self.genetic)
+                evidence, values = weigh(residual[best, None], weight[best, None], with_values=True)
+                self._add(keys[best], _STEP_SIZE * values, evidence)
                 return True
         return False
 

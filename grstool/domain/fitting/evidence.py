@@ -34,7 +34,7 @@ def _shapes(weight: Array) -> tuple[Array, Array]:
     return _centred(np.concatenate([product, both], axis=1), weight), np.array([0.5, *[0.125] * 4])
 
 
-def weigh(residual: Array, weight: Array, with_values: bool = False) -> tuple[Array, Array | None]:
+def weigh(residual: Array, weight: Array, with_values: bool = False) -> tuple[Array, Array]:
     """From cell sums (tuples, cells): the log of the mean Bayes factor, and the posterior mean values."""
     shapes, odds = _shapes(weight)
     along = (shapes * residual[:, None]).sum(axis=2), (shapes**2 * weight[:, None]).sum(axis=2)
@@ -45,7 +45,7 @@ def weigh(residual: Array, weight: Array, with_values: bool = False) -> tuple[Ar
     total = posterior.sum(axis=(1, 2), keepdims=True)
     evidence = (best + np.log(total))[:, 0, 0]
     if not with_values:
-        return evidence, None
+        return evidence, np.empty(0)
     posterior /= total
     free = residual[:, :, None] / (weight[:, :, None] + 1 / _PRIOR_VARIANCES)
     sizes = along[0][:, :, None] / (along[1][:, :, None] + 1 / _PRIOR_VARIANCES)

@@ -9,7 +9,7 @@ from grstool.domain.cohort import Cohort
 from grstool.domain.fitting.recipe import Recipe
 from grstool.domain.fitting.reference import Reference
 from grstool.domain.mosaics import Mosaics
-from grstool.domain.noise import damage
+from grstool.domain.noise import damage, seeded
 
 _HELD_OUT = 0.1  # of the people for validation, and as many for testing
 _JUDGED_PEOPLE = 5000
@@ -50,6 +50,7 @@ def split_people(
             Mosaics(size, seed, 2, number).copy(panel[:, people], reference.found.site)
             for number, (people, size) in enumerate(zip(groups, (recipe.people, judged, judged)))
         ]
+        damage(drawn[0], seeded(np.arange(len(panel)), seed, 5), recipe.mutation_probability, 0.0)
     counts = {f"{name}_people": len(people) for name, people in zip(("training", "validation", "test"), groups)}
     return [Examples.of(reference, calls) for calls in drawn], counts | {"examples": drawn[0].shape[1]}
 

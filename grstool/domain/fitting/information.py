@@ -26,7 +26,7 @@ def _mutual_information(cases: Array, people: Array) -> Array:
 
 
 def main_effect_and_synergy(study: Study, terms: list[TablesOfOrder]) -> dict[str, float | str]:
-    """Over all SNPs and pairs if they are few, else over those in the terms. A continuous trait is cut at its median."""
+    """Over all SNPs and pairs if they are few, else over those in the terms. A continuous trait is halved."""
     if not study.binary:
         study = replace(study, trait=1.0 * (study.trait > np.median(study.trait)), binary=True)
     count, none = math.comb(len(study.codes), 2), np.empty((0, 2), np.int64)

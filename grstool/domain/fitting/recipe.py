@@ -23,6 +23,7 @@ class Recipe:
     people: int
     learning_rate: float
     per_variant: int
+    mutation_probability: float
     mask_probability: float
     missing_probability: float
     absent_probability: float

@@ -104,7 +104,7 @@ def no_terms(order: int) -> TablesOfOrder:
 
 
 def fit_prs(study: Study) -> tuple[Tables, TablesOfOrder]:
-    """Each SNP's slope on its own, and the same as terms. With covariates, or separated classes, it is one Newton step."""
+    """Each SNP's slope on its own, also as terms. With covariates or separated classes, it is one Newton step."""
     gradient, curvature = trends(*study.sums(study.singles, study.residuals()))
     slopes = np.where(curvature > 1e-9, gradient / np.maximum(curvature, 1e-9), 0)
     evidence = slopes * gradient

@@ -125,16 +125,15 @@ class Screen:
     def best(self, bases: Iterable[Array], later_only: bool, keep: int, total: int) -> Array:
         """The most promising of the tuples that add one SNP to a base."""
         _ = self._planes  # before the threads ask for them
-        found, strength, floor, done = list[Array](), list[Array](), -np.inf, 0
-        for tuples, values in self.work.map(lambda some: self._extend(some, later_only, keep, floor), bases):  # noqa: B023
+        found, strength, floor = list[Array](), list[Array](), -np.inf
+        screened = self.work.map(lambda some: self._extend(some, later_only, keep, floor), bases)
+        for tuples, values in self.work.track("Screening tuples", screened, total):
             found.append(tuples)
             strength.append(values)
             if sum(map(len, strength)) >= 1.5 * keep:
                 kept = strongest(np.concatenate(strength), keep)
                 found, strength = [np.concatenate(found)[kept]], [np.concatenate(strength)[kept]]
                 floor = strength[0].min()
-            done += 1
-            self.work.progress("Screening tuples", done / total)
         return distinct(np.concatenate(found)[strongest(np.concatenate(strength), keep)])
 
     def _bases_a_task(self, order: int) -> int:

@@ -1,0 +1,105 @@
+"""The report's plots, as inline SVG. They show counts and curves, never a person."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from grstool.core.columns import Array
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart; markers and dashes say the same again.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#333333")
+_MARKERS, _DASHES = "os^Dv*", ("-", "--", "-.", ":", "-", "--")
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 10,
+}
+Draw = Callable[[Any], None]
+
+
+def svg(draw: Draw, x_label: str, y_label: str) -> str:
+    with (
+        matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": x_label + y_label}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph")  # the reader's browser has the fonts
+        figure, text = Figure(figsize=(4.6, 3.6), layout="constrained"), io.StringIO()
+        axes = figure.subplots()
+        draw(axes)
+        axes.set(xlabel=x_label, ylabel=y_label)
+        # By hand, because matplotlib leaves out a label that begins with an underscore.
+        labelled = [item for item in (*axes.lines, *axes.patches) if item.get_gid()]
+        if labelled:
+            names = [re.sub(r"[\x00-\x1f]", " ", item.get_gid())[:32] for item in labelled]
+            for item in labelled:
+                item.set_gid(None)
+            figure.legend(labelled, [f"\u200b{name}" for name in names], loc="outside upper center", ncols=2)
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    image = text.getvalue()[text.getvalue().index("<svg") :]
+    return re.sub(r"^<svg[^>]*(viewBox=\"[^\"]*\")[^>]*>", r'<svg role="img" \1>', image, count=1)
+
+
+def histograms(groups: Mapping[str, Array]) -> Draw:
+    def draw(axes: Any) -> None:
+        edges = np.linspace(-4, 4, 1 + int(np.clip(min(map(len, groups.values())) ** 0.5, 8, 40)))
+        for (name, values), colour, dashes in zip(groups.items(), COLOURS, _DASHES):
+            shares = np.histogram(np.clip(values, -4, 4), edges)[0] / len(values)
+            axes.stairs(shares, edges, fill=True, color=colour, alpha=0.15)
+            axes.stairs(shares, edges, color=colour, linestyle=dashes, linewidth=1.6, gid=name)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+    return draw
+
+
+def curves(named: Mapping[str, tuple[Array, Array]], chance: tuple[float, float]) -> Draw:
+    """On the unit square, beside the line that a useless score would give."""
+
+    def draw(axes: Any) -> None:
+        axes.plot([0, 1], chance, color="#999999", linewidth=1)
+        for (name, points), colour, dashes in zip(named.items(), COLOURS, _DASHES):
+            axes.plot(*points, color=colour, linestyle=dashes, gid=name)
+        axes.set(xlim=(0, 1), ylim=(0, 1.02))
+
+    return draw
+
+
+def intervals(named: Mapping[str, tuple[Sequence[float], Sequence[Any]]], per_cent: str = "") -> Draw:
+    """Figures with their intervals. ``per_cent`` names the axes that hold shares."""
+
+    def draw(axes: Any) -> None:
+        for (name, (at, figures)), colour, marker, dashes in zip(
+            named.items(), *map(cycle, (COLOURS, _MARKERS, _DASHES))
+        ):
+            value, low, high = ([figure[key] for figure in figures] for key in ("value", "low", "high"))
+            axes.fill_between(at, low, high, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(at, value, color=colour, marker=marker, markersize=4, linestyle=dashes, gid=name)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer="x" not in per_cent, steps=[1, 2, 5, 10]))
+        for axis in per_cent:
+            getattr(axes, f"{axis}axis").set_major_formatter(PercentFormatter(1, decimals=None))
+
+    return draw
+
+
+def density(across: Array, up: Array) -> Draw:
+    def draw(axes: Any) -> None:
+        edges = np.linspace(-4, 4, 41)
+        counts = np.histogram2d(np.clip(up, -4, 4), np.clip(across, -4, 4), [edges, edges])[0]
+        image = axes.imshow(
+            np.where(counts, counts, np.nan), origin="lower", extent=(-4, 4, -4, 4), interpolation="none", aspect="auto"
+        )
+        axes.plot([-4, 4], [-4, 4], color="#D55E00", linewidth=1)
+        axes.figure.colorbar(image, label="People", ticks=MaxNLocator(5, integer=True))
+
+    return draw
