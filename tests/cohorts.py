@@ -160,7 +160,11 @@ class Cohort:
         own = self.variants
         properties = {"iid": self.people, "sex": np.broadcast_to(self.sex, len(self.people)), "chromosome": own.chrom}
         properties |= {"bp_position": own.pos, "sid": own.id, "allele_1": own.alt, "allele_2": own.ref}
-        to_bed(f"{name}.bed", self.dosage.T, {key: list(values) for key, values in properties.items()})
+        to_bed(
+            f"{name}.bed",
+            np.ascontiguousarray(self.dosage.T),
+            {key: list(values) for key, values in properties.items()},
+        )
         return f"--bfile {name}"
 
     def _write_pgen(self, name):

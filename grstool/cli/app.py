@@ -117,7 +117,7 @@ def _stop(number: int, frame: Any) -> None:
 
 
 def main() -> None:
-    gc.disable()  # imports make many objects and no garbage; a run turns it on again
+    gc.set_threshold(200_000, 20)  # imports make many objects and no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

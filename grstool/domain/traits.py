@@ -86,7 +86,7 @@ def _trait_column(table: PeopleTable, options: Traits, group: str | None) -> int
     if len(columns) != 1:
         names = some(map(table.name, columns), 12)
         raise InputError(
-            f"{table.table.path} has {len(columns)} columns that could be the trait ({names}). Choose with --pheno-name."
+            f"{table.table.path} has {len(columns)} possible trait columns ({names}). Choose with --pheno-name."
         )
     return columns[0]
 

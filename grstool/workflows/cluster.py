@@ -2,9 +2,10 @@
 
 import logging
 import os
+import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,10 +33,28 @@ def _work_on(settings: commands.Score, shard: Shard, threads: int) -> Part:
     return score_shard(settings, shard, Work(threads, min(work.memory, (settings.memory or 1 << 40) << 20)))
 
 
+def _keys_in(folder: str) -> Any:
+    """A certificate for this run alone, in a folder that only its user can read."""
+    from distributed import Security
+
+    made, certificate, key = Security.temporary(), Path(folder, ".certificate"), Path(folder, ".key")
+    certificate.write_text(made.tls_ca_file)
+    key.write_text(made.tls_worker_key)
+    files = {
+        f"tls_{role}_{kind}": str(path)
+        for role in ("client", "scheduler", "worker")
+        for kind, path in (("cert", certificate), ("key", key))
+    }
+    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)
+
+
 def _queued(settings: commands.Score, threads: int, folder: str, options: dict[str, Any]) -> Any:
     import dask
+
+    interrupt = signal.getsignal(signal.SIGINT)
     import dask_jobqueue
 
+    signal.signal(signal.SIGINT, interrupt)  # importing it makes Ctrl-C exit with 0, as if all were well
     kind = settings.cluster or ""
     configured = dask.config.get(f"jobqueue.{kind}")
     memory = settings.worker_memory or (None if configured.get("memory") else _DEFAULT_WORKER_MB)
@@ -52,25 +71,30 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
         cores=threads,
         processes=1,
         nanny=False,
-        shared_temp_directory=folder,
         job_script_prologue=[*(configured.get("job-script-prologue") or []), *environment],
         worker_extra_args=[*(configured.get("worker-extra-args") or []), *extra],
         scheduler_options={**(configured.get("scheduler-options") or {}), **options},
-        security=True,
+        security=_keys_in(folder),
         **{name: value for name, value in given.items() if value},
     )
 
 
 def _submit(cluster: Any, settings: commands.Score) -> None:
     try:
-        cluster.scale(jobs=settings.workers)
-        cluster.sync(lambda: cluster)  # awaiting a cluster waits for its submissions, and raises if one fails
+        for _ in range(settings.workers):  # scale() would submit in the background, and swallow a refusal
+            cluster.worker_spec.update(cluster.new_worker_spec())
+        cluster.sync(lambda: cluster)
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"{settings.cluster} did not take the jobs: {str(error).split('stderr:')[-1].strip()}\n"
             "Check --queue, --account, --worker-memory and --walltime."
         ) from None
     cluster.adapt(minimum_jobs=1, maximum_jobs=settings.workers, target_duration="1ms")  # replaces lost workers
+
+
+def _close(cluster: Any) -> None:
+    with suppress(AssertionError):  # once all is closed, Dask objects to a job that was refused
+        cluster.close()
 
 
 @contextmanager
@@ -108,7 +132,7 @@ def _client(settings: commands.Score, threads: int, run: Run) -> Iterator[tuple[
         elif ":" not in kind:
             raise UsageError(f"--cluster takes local, {', '.join(_QUEUES)}, or an address such as tls://node:8786.")
         if cluster is not None:
-            stack.enter_context(cluster)
+            stack.callback(_close, cluster)
         if cluster is not None and logs:
             _submit(cluster, settings)
         try:

@@ -59,14 +59,15 @@ class Network:
 
     def features(self, dosage: Array, present: Array) -> tuple[Array, Array]:
         """What ``forward`` takes, from the inputs' dosages (inputs, people). A missing call is the mean."""
+        served = dosage
         if not present.all():
-            dosage = with_stand_ins(Calls(dosage, np.empty(0), np.empty(0), present), self.stand_ins).dosage
-        dosage = np.ascontiguousarray(dosage.T)
+            served = with_stand_ins(Calls(dosage, np.empty(0), np.empty(0), present), self.stand_ins).dosage
         if "genotypes" not in self.weights:
-            return np.nan_to_num(dosage - self.mean_counts.astype(dosage.dtype)), np.empty(0, dosage.dtype)
-        chances = chances_of(dosage)
-        centred = chances - (dosage == dosage)[:, None] * self.frequencies.T.astype(dosage.dtype)
-        return centred.reshape(len(dosage), 3 * dosage.shape[1]), chances[:, :, self.inputs.scored]
+            return np.nan_to_num(served.T - self.mean_counts.astype(dosage.dtype)), np.empty(0, dosage.dtype)
+        # A stand-in is where denoising starts. The layers still see the gap, so that the proxy counts once.
+        dosage = np.ascontiguousarray(dosage.T)
+        centred = chances_of(dosage) - (dosage == dosage)[:, None] * self.frequencies.T.astype(dosage.dtype)
+        return centred.reshape(len(dosage), 3 * dosage.shape[1]), chances_of(served[self.inputs.scored].T)
 
     def baseline(self, plain: Plain, genotypes: Array | None) -> Array | float:
         """What the score head corrects: the plain score of the denoised genotypes."""

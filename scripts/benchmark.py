@@ -1,0 +1,107 @@
+"""Time grstool beside its peers, compare the answers, and print ratios and peak memory.
+
+    python -m scripts.benchmark [JOB ... | targets | others] [--folder bench] [--repeats 2]
+
+Whole processes on two threads, alternated, with warm caches; the best time counts. Run nothing else meanwhile.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from scripts.bench_data import make
+from scripts.bench_jobs import JOBS, OTHERS, TARGETS, Job
+
+# A child's peak memory starts from its parent's, so a bare interpreter does the starting.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "bash", ["bash", "-c", sys.argv[1]]), 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024, status)
+"""
+_ONCE_PAST_SECONDS = 30
+
+
+def measure(command: str) -> tuple[float, float]:
+    """Seconds and peak MB."""
+    launched = [sys.executable, "-S", "-c", _LAUNCHER, f"exec > /dev/null; {command}"]
+    done = subprocess.run(launched, capture_output=True, text=True)
+    seconds, megabytes, status = map(float, done.stdout.split())
+    if status:
+        sys.exit(f"{command}\nfailed:\n{done.stderr}")
+    return seconds, megabytes
+
+
+def ours(job: Job, threads: int = 2) -> str:
+    return f"{job.ours} --threads {threads} --out o"
+
+
+def run(job: Job, repeats: int) -> dict:
+    for name in job.needs.split("+"):
+        make(name)
+    os.sync()  # or the inputs just made would be written out while we time
+    own, theirs = [measure(ours(job))], []
+    for turn in range(repeats):
+        # With many scores plink2 goes through BLAS, whose own choice of kernels may be quicker than the machine's.
+        unset = "unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; " * (turn % 2)
+        if job.peer and not (theirs and theirs[0][0] > _ONCE_PAST_SECONDS and "col-nums" not in job.peer):
+            theirs.append(measure(unset + job.peer))
+        if own[-1][0] < _ONCE_PAST_SECONDS / 3 or len(own) == 1:
+            own.append(measure(ours(job)))
+    result = {"title": job.title, "seconds": min(own[1:])[0], "megabytes": max(peak for _, peak in own[1:])}
+    if theirs:
+        result |= {"peer": job.peer_name, "peer_seconds": min(theirs)[0], "peer_megabytes": min(theirs)[1]}
+        result["ratio"] = result["peer_seconds"] / result["seconds"]
+    return result | {"same": bool(job.same()) if job.same and theirs else None}
+
+
+def row(job: Job, result: dict) -> str:
+    peer = f"{result['peer']} {result['peer_seconds']:.2f} s" if "peer" in result else "–"
+    ratio = f"{result['ratio']:.2f}×" if "peer" in result else "–"
+    missed = result.get("ratio", 0) < (job.target or 0) and (
+        job in TARGETS.values() or result.get("peer_seconds", 0) > 3
+    )
+    over = result["megabytes"] > (job.memory or float("inf"))
+    target = (
+        f"{job.target:.3g}×" + " MISSED" * missed
+        if job.target and job.peer and (missed or job in TARGETS.values())
+        else ""
+    )
+    same = {True: "agree", False: "DIFFER", None: "–"}[result["same"]]
+    cells = (
+        job.title,
+        f"{result['seconds']:.2f} s",
+        f"{result['megabytes']:,.0f} MB" + " OVER" * over,
+        peer,
+        ratio,
+        target,
+        same,
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}")
+    parser.add_argument("--folder", default="bench", help="for the inputs, about 15 GB")
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    groups = {"targets": TARGETS, "others": OTHERS}
+    names = [name for asked in options.jobs or groups for name in groups.get(asked, [asked])]
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    Path(options.folder).mkdir(exist_ok=True)
+    os.chdir(options.folder)
+    print("| Job | grstool | Peak memory | Peer | Ratio | Target | Answers |\n|---|---|---|---|---|---|---|")
+    results = {}
+    for name in names:
+        results[name] = run(JOBS[name], options.repeats)
+        print(row(JOBS[name], results[name]), flush=True)
+        Path("results.json").write_text(json.dumps(results, indent=1))
+    sys.exit(any(result["same"] is False for result in results.values()))
+
+
+if __name__ == "__main__":
+    main()
