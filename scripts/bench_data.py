@@ -151,7 +151,9 @@ RECIPES = {
     "pairs": ("pair cohort", planted_pair),
     "hla": (
         "",
-        f"{SIMULATE} --model t1d67 --people 100003 --linked 100 --out hla && {SIMULATE} --model t1d67 --people 9 --out own && awk '{{print $2, $5, 1}}' own.bim > hla.w",
+        f"{SIMULATE} --model t1d67 --people 100003 --linked 100 --out hla"
+        f" && {SIMULATE} --model t1d67 --people 9 --out own"
+        " && awk '{print $2, $5, 1}' own.bim > hla.w",
     ),
     "real": ("", real_score),
     "robust": (

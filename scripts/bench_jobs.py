@@ -106,7 +106,8 @@ def unjudged(
 BOOTSTRAP = (
     "import numpy as np, pandas as pd, time; from sklearn.metrics import roc_auc_score as auc;"
     " s, y = (pd.read_csv(n, sep='\\t').iloc[:, 2].to_numpy() for n in ('tall.scores.tsv', 'trait.pheno.tsv'));"
-    " rng = np.random.default_rng(0); draws = [auc(y[i], s[i]) for i in (rng.integers(len(y), size=len(y)) for _ in range(1000))];"
+    " rng = np.random.default_rng(0);"
+    " draws = [auc(y[i], s[i]) for i in (rng.integers(len(y), size=len(y)) for _ in range(1000))];"
     " np.savetxt('p.auc', [auc(y, s), *np.quantile(draws, [0.025, 0.975])])"
 )
 BOOSTING = (
@@ -204,7 +205,8 @@ OTHERS = {
         "select-proxies, 67 × 100 candidates, 50,000 people",
         "linkage",
         "grstool select-proxies --bfile linked --weights linked.w",
-        "plink1.9 --threads 2 --bfile linked --r2 --ld-snp-list linked.ids --ld-window-kb 500 --ld-window 99999 --out p",
+        "plink1.9 --threads 2 --bfile linked --r2 --ld-snp-list linked.ids --ld-window-kb 500"
+        " --ld-window 99999 --out p",
         "plink1.9",
         same_r2,
     ),

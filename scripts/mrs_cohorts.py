@@ -1,6 +1,6 @@
 """Held-out accuracy of the multilocus methods on simulated cohorts whose genetic value is known.
 
-    python scripts/mrs_cohorts.py [--seeds 1 30] [--kinds mixed null ...]
+    python -m scripts.mrs_cohorts [--seeds 1 30] [--kinds mixed null ...]
 
 5,000 people (4,000 to train) and 200 SNPs; 30% are cases. Choose settings on seeds above 100.
 """

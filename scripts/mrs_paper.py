@@ -1,6 +1,6 @@
 """The comparison of Le et al. (2019) on its 450 datasets, beside the default method and gradient boosting.
 
-    python scripts/mrs_paper.py [--methods prs mbmdr boost sklearn] [--every 2] [--plot mrs.png]
+    python -m scripts.mrs_paper [--methods prs mbmdr boost sklearn] [--every 2] [--plot mrs.png]
 
 Each method is fitted on a dataset's 800 training people, and judged by its AUC on the other 200.
 """

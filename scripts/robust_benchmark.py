@@ -1,6 +1,6 @@
 """How well each robust model recovers a score on real people whose genotypes are damaged.
 
-    python scripts/robust_benchmark.py [--models haplotype mlp ...] [--held-out-reference]
+    python -m scripts.robust_benchmark [--models haplotype mlp ...] [--held-out-reference]
 
 Models are fitted on the 300 reference people of Debian's shapeit4-example, and judged on its 203 other people.
 Choose settings with --held-out-reference, which judges on a third of the reference instead.

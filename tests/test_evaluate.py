@@ -90,7 +90,8 @@ def test_binary_metrics(people, cli):
 
 def test_continuous_and_clean_metrics(people, cli):
     cli(
-        "evaluate --scores s.tsv --against clean.tsv --pheno y.tsv --pheno-name height --covar y.tsv --covar-name age,site --out o"
+        "evaluate --scores s.tsv --against clean.tsv --pheno y.tsv --pheno-name height --out o",
+        *"--covar y.tsv --covar-name age,site".split(),
     )
     figures, y, score, clean = record()["metrics"]["noisy"], people.height, people.noisy, people.clean
     known = np.column_stack([np.ones(800), people.age, people.site == "north"])
@@ -171,7 +172,9 @@ def test_a_perfect_score_has_no_odds_ratio_and_no_nan(people, cli):
 
 def test_simulated_traits_have_their_heritability_and_prevalence(cli):
     cli(
-        "simulate --people 20000 --variants 50 --heritability 0.4 --dominant-share 0.25 --interacting-share 0.25 --out s"
+        "simulate --people 20000 --variants 50 --heritability 0.4 --out s",
+        "--dominant-share=0.25",
+        "--interacting-share=0.25",
     )
     cli("score --bfile s --weights s.weights.tsv --out o")
     trait, genetic, calls = table("s.pheno.tsv").trait, table("s.genetic.tsv").genetic_value, read_bed("s")
@@ -200,7 +203,9 @@ def test_mosaics_keep_frequencies_and_nearby_linkage(shapeit, cli):
 def test_simulate_gives_the_same_bytes_on_any_threads(cli):
     for threads in (1, 4):
         cli(
-            f"simulate --people 3001 --variants 2000 --missing-rate 0.1 --export vcf --dosages --threads {threads} --out t{threads}"
+            "simulate --people 3001 --variants 2000 --missing-rate 0.1 --export vcf --dosages",
+            f"--threads={threads}",
+            f"--out=t{threads}",
         )
     assert Path("t1.vcf.gz").read_bytes() == Path("t4.vcf.gz").read_bytes()
 

@@ -192,7 +192,8 @@ def test_the_screen_finds_what_the_full_search_finds(binary, cli):
     cohort, rng = Cohort.draw(1500, 260, missing=0.02), np.random.default_rng(1)
     cohort.dosage[[7, 200]] = rng.binomial(2, 0.5, (2, 1500))
     trait = 1.0 * ((cohort.dosage[7] + cohort.dosage[200]) % 2) + cohort.filled()[50] + rng.normal(size=1500)
-    options = f"{cohort.write('bed')} --pheno {write_people('y.tsv', cohort, y=1 * (trait > 1) if binary else trait)} --method mbmdr --holdout 0"
+    write_people("y.tsv", cohort, y=1 * (trait > 1) if binary else trait)
+    options = f"{cohort.write('bed')} --pheno y.tsv --method mbmdr --holdout 0"
     cli(f"mrs-fit {options} --out all")
     assert "screened" in cli(f"mrs-fit {options} --top 20 --out top").err
     full, top = (table(f"{name}.terms.tsv").query("order == 2").variants.tolist() for name in ("all", "top"))

@@ -207,7 +207,8 @@ def test_robust_models_beat_the_plain_score_and_point_at_the_damage(model, here,
         assert 0.9 < np.mean(np.abs(scores() - clean) < 1.96 * scores(column=4)) < 0.99
     before = scores()
     cli(
-        f"score {disguised(read_bed('c'), np.random.default_rng(0)).write('bgen')} --model {model}.model --threads 3 --out o"
+        f"score --model {model}.model --threads 3 --out o",
+        *disguised(read_bed("c"), np.random.default_rng(0)).write("bgen").split(),
     )
     assert_close(scores(), before)
 
@@ -223,7 +224,8 @@ def test_a_frozen_robust_model_scores_a_person_alike_alone(model, here, cli):
 def test_too_few_inputs_are_refused(here, cli):
     cohort = here[0]
     cli(
-        f"score {cohort.take(np.flatnonzero(cohort.variants.id.str.startswith('linked'))).write('bed')} --model haplotype.model --out o"
+        "score --model haplotype.model --out o",
+        *cohort.take(np.flatnonzero(cohort.variants.id.str.startswith("linked"))).write("bed").split(),
     )
     assert spearmanr(scores(), here[1])[0] > 0.9 and np.isnan(scores(column=3)).all()
     assert "Too little" in cli(f"score {cohort.take(slice(20)).write('bed')} --model mlp.model --out o", code=1).err

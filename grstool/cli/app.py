@@ -28,8 +28,12 @@ def _command(name: str) -> Callable[..., None]:
         given = {key: value for key, value in options.items() if value is not None}
         settings = COMMANDS[name](**{"out": "grstool", **given})
         limit_libraries(settings.threads or default_threads())
-        with progress_display(settings.quiet) as progress:
-            report = api.run(name, settings, progress)
+        try:
+            with progress_display(settings.quiet) as progress:
+                report = api.run(name, settings, progress)
+        except BrokenPipeError:  # as after "| head": end as other filters do
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(128 + signal.SIGPIPE) from None
         show_report(report, settings.quiet)
         raise typer.Exit(SOME_REFUSED if report.refused else 0)
 

@@ -122,6 +122,8 @@ def load_weights(options: ScoreChoice, work: Work, widen: Widen | None = None) -
             raise
         except InputError as error:
             return error
+        except OSError as error:
+            return InputError(f"{error.filename}: {error.strerror}. Check the name and its permissions.")
 
     outcomes = list(work.track("Reading weights", work.alone_if(not several).map(read, groups), len(groups)))
     tables = [table for outcome in outcomes if isinstance(outcome, list) for table in outcome]

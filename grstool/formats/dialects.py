@@ -78,7 +78,7 @@ _TIERS = {role: [set(tier.split()) for tier in tiers] for role, tiers in NAMES.i
 _KNOWN = {name for tiers in _TIERS.values() for tier in tiers for name in tier}
 _STATISTIC = re.compile(
     r"(p|pval|pvalue|log10p|lp|se|stderr|standarderror|sd|z|zscore|zstat|t|tstat|stat|chisq|n|neff|obsct|samplesize"
-    r"|info|r2|rsq|maf|af|cm|pip|qual|index|row|frequency|.*(freq|frq|frequency|pvalue|pval|stderr|cilow|ciup|lower|upper).*)"
+    r"|info|r2|rsq|maf|af|cm|pip|centre|center|qual|index|row|frequency|.*(freq|frq|frequency|pvalue|pval|stderr|cilow|ciup|lower|upper).*)"
 )
 _ADJUSTED_BETA = re.compile(r"(final|new|adj|adjusted|best|shrunk)beta|beta(auto|inf|grid|ldpred|lassosum|adj|final).*")
 _BUILD = re.compile(r"grch3[678]|hg1[89]|hg38|\bb3[78]\b")
@@ -225,8 +225,12 @@ def _check_alleles(table: Table, names: list[str], dialect: Dialect, chosen: boo
 def _find_weights(table: Table, names: list[str], dialect: Dialect) -> None:
     roles = dialect.roles
     spare = [c for c in range(len(names)) if c not in roles.values() and names[c] and _mostly(table, c, is_number)]
+    unknown = [c for c in spare if names[c] not in _KNOWN and not _STATISTIC.fullmatch(names[c])]
     if "weight" in roles:
         dialect.weights = [roles["weight"]]
+        if unknown and names[roles["weight"]] in ("weight", "wt", "b"):  # perhaps one trait among several
+            others = some(table.header[column] for column in unknown)
+            dialect.notes.append(f"Only {table.header[roles['weight']]} is scored. Add {others} with --score-col-nums.")
         rivals = [column for column in spare if _ADJUSTED_BETA.fullmatch(names[column])]
         if rivals and names[roles["weight"]] in _TIERS["weight"][2]:
             raise _two_readings(table, [roles["weight"], *rivals], "weight")
@@ -235,7 +239,6 @@ def _find_weights(table: Table, names: list[str], dialect: Dialect) -> None:
     elif "ratio" in roles:
         dialect.weights = [roles["ratio"]]
     else:
-        unknown = [c for c in spare if names[c] not in _KNOWN and not _STATISTIC.fullmatch(names[c])]
         dialect.weights = [column for column in unknown if column > roles["effect_allele"]]
         dialect.own_names = True
         if not dialect.weights:

@@ -79,6 +79,10 @@ def read_pedigree(path: Path) -> Samples:
     if not table.header:
         short = as_numpy(pc.equal(cells[columns["sex"]], "")) & as_numpy(pc.equal(cells[1], ""))
         cells.refuse(short, 0, "whole row", "Separate its columns as the other rows do.")
+    if "sex" in columns and (unsexed := as_numpy(pc.equal(cells[columns["sex"]], ""))).sum() == 1 < len(cells):
+        cells.refuse(
+            unsexed & (cells.line == cells.line[-1]), columns["sex"], "sex", "The file may be cut off: check it."
+        )
     found = {name: cells.ids(column, name.upper()) for name, column in columns.items()}
     return make_samples(path, lines=cells.line, **found)
 

@@ -56,6 +56,7 @@ def _first_weights(n_inputs: int, n_scored: int, recipe: Recipe, rng: np.random.
         for name, (rows, columns) in (shapes | {"score": (sizes[-1], 1)}).items():
             weights[name], weights[f"{name}_bias"] = np.zeros((rows, columns)), np.zeros(columns)
         weights["trust_bias"] += _FIRST_TRUST
+        weights["stand_in_trust"] = np.ones(n_scored)
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 

@@ -25,7 +25,7 @@ class Heads(NamedTuple):
 
 
 def forward(weights: dict[str, Any], features: Any, own: Any) -> Heads:
-    """``own`` (people, 3, scored inputs) are the score's calls, for a network that denoises them."""
+    """For a network that denoises, ``own`` (people, 2, 3, scored inputs) has the score's calls, then stand-ins."""
 
     def layer(name: str, values: Any) -> Any:
         return values @ weights[name] + weights[f"{name}_bias"]
@@ -35,8 +35,8 @@ def forward(weights: dict[str, Any], features: Any, own: Any) -> Heads:
         hidden = layer(name, hidden).clip(min=0)
     genotypes = None
     if "genotypes" in weights:  # how far a call is trusted depends on how damaged the whole person looks
-        evidence = (layer("genotypes", hidden) + layer("direct", features)).reshape(own.shape)
-        genotypes = evidence + own * layer("trust", hidden)[:, None]
+        evidence = (layer("genotypes", hidden) + layer("direct", features)).reshape(own[:, 0].shape)
+        genotypes = evidence + own[:, 0] * layer("trust", hidden)[:, None] + own[:, 1] * weights["stand_in_trust"]
     return Heads(layer("mask", hidden), layer("inputs", hidden), layer("score", hidden)[:, 0], genotypes)
 
 
@@ -64,10 +64,12 @@ class Network:
             served = with_stand_ins(Calls(dosage, np.empty(0), np.empty(0), present), self.stand_ins).dosage
         if "genotypes" not in self.weights:
             return np.nan_to_num(served.T - self.mean_counts.astype(dosage.dtype)), np.empty(0, dosage.dtype)
-        # A stand-in is where denoising starts. The layers still see the gap, so that the proxy counts once.
-        dosage = np.ascontiguousarray(dosage.T)
-        centred = chances_of(dosage) - (dosage == dosage)[:, None] * self.frequencies.T.astype(dosage.dtype)
-        return centred.reshape(len(dosage), 3 * dosage.shape[1]), chances_of(served[self.inputs.scored].T)
+        # The layers see the gap that a stand-in fills, and its proxy too, so it gets a trust of its own.
+        stood, dosage = chances_of(served[self.inputs.scored].T), np.ascontiguousarray(dosage.T)
+        chances = chances_of(dosage)
+        own = chances[:, :, self.inputs.scored]
+        chances -= (dosage == dosage)[:, None] * self.frequencies.T.astype(dosage.dtype)
+        return chances.reshape(len(dosage), 3 * dosage.shape[1]), np.stack([own, stood - own], axis=1)
 
     def baseline(self, plain: Plain, genotypes: Array | None) -> Array | float:
         """What the score head corrects: the plain score of the denoised genotypes."""

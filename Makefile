@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint bench papers
+
+demo: .venv/.plain
+	mkdir -p demo
+	$(BIN)/grstool simulate --people 5000 --variants 2000 --missing-rate 0.01 --heritability 0.3 --prevalence 0.15 --out demo/cohort
+	$(BIN)/grstool score --bfile demo/cohort --weights demo/cohort.weights.tsv --out demo/risk
+	head -4 demo/risk.scores.tsv
+	$(BIN)/grstool evaluate --scores demo/risk.scores.tsv --pheno demo/cohort.pheno.tsv --out demo/report
+	@echo "Open demo/report.html in a browser."
+
+test: .venv/.full
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.full
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy grstool
+
+# make bench JOBS=targets runs only the jobs that have targets.
+bench: .venv/.full
+	$(BIN)/python -m scripts.benchmark $(JOBS)
+
+papers: .venv/.full
+	mkdir -p bench
+	$(BIN)/python -m scripts.robust_benchmark
+	$(BIN)/python -m scripts.mlp_paper --plot bench/mlp.png
+	$(BIN)/python -m scripts.mrs_paper --plot bench/mrs.png
+	$(BIN)/python -m scripts.mrs_cohorts
+
+.venv/.plain: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.full: .venv/.plain
+	$(PIP) --editable '.[train,cluster,test,lint]'
+	touch $@

@@ -1,0 +1,143 @@
+"""Damage small files at random, and read them with numba's bounds checks on.
+
+    python -m scripts.fuzz [--runs 2000] [--seed 0]
+
+Each must be scored or refused with a message. Where the damaged file has a checksum, the scores must not change.
+"""
+
+import os
+
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+
+import argparse
+import faulthandler
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import traceback
+import warnings
+import zipfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import grstool
+from grstool.formats import bgzf
+
+SAVED = Path(__file__).resolve().parent.parent / "tests" / "saved"
+SNIPPETS = [
+    b"\t",
+    b"\n",
+    b":",
+    b",",
+    b".",
+    b"/",
+    b"|",
+    b"-",
+    b"9" * 25,
+    b"1e999",
+    b"\0",
+    b"\xff",
+    b'"',
+    b"\r",
+    b" ",
+    b"0",
+    b"7",
+]
+ODD_RECORDS = b"".join(
+    b"1\t%d\todd%d\tA\t%s\t.\t.\t%s\t%s" % (n + 1, n, alt, info, layout) + (b"\t" + cell) * 21 + b"\n"
+    for n, (alt, info, layout, cell) in enumerate(
+        [
+            (b"G", b".", b"GT", b"0|1"),
+            (b"G,T", b".", b"GT:DP:DS", b"1/2:9:0.9,1e-1"),
+            (b"G", b".", b"GT:GP", b"1:0.25,0.75"),
+            (b"G", b"R2=0.5", b"HDS", b"0.1,0.9"),
+            (b"<NON_REF>", b"END=99", b"GT", b"0/0"),
+        ]
+    )
+)
+
+
+def mutated(data: bytes, rng: np.random.Generator, start: int = 0) -> bytes:
+    for _ in range(rng.integers(1, 4)):
+        at = int(rng.integers(min(start, len(data)), len(data) + 1))
+        put = rng.bytes(1) if rng.random() < 0.4 else SNIPPETS[rng.integers(len(SNIPPETS))] * int(rng.random() < 0.8)
+        data = (
+            data[:at]
+            + put
+            + data[at + rng.choice([len(put), len(put), 0, 1, 9, len(data)], p=[0.4, 0.3, 0.1, 0.1, 0.07, 0.03]) :]
+        )
+    return data
+
+
+def inside_archive(data: bytes, rng: np.random.Generator) -> bytes:
+    """With sound checksums, so that the damage reaches our own checks."""
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out, "w") as new:
+        chosen = "manifest.json" if rng.random() < 0.3 else rng.choice(old.namelist())
+        for name in old.namelist():
+            entry = old.read(name)
+            new.writestr(name, mutated(entry, rng, 128 * (rng.random() < 0.8)) if name == chosen else entry)
+    return out.getvalue()
+
+
+def targets() -> list:
+    """Each file, how to damage it, what reads it, and whether the damage must show."""
+    shutil.copytree(SAVED, ".", dirs_exist_ok=True)
+    for export in ("bed", "vcf"):
+        grstool.simulate(people=21, variants=12, missing_rate=0.1, export=export, dosages=export == "vcf", out="c")
+    text = gzip.decompress(Path("c.vcf.gz").read_bytes()) + ODD_RECORDS
+    Path("c.vcf").write_bytes(text)
+    Path("c.vcf.gz").write_bytes(
+        b"".join(bgzf.compress(text[at : at + 700]) for at in range(0, len(text), 700)) + bgzf.END_OF_FILE
+    )
+    with open("c.weights.tsv", "a") as file:
+        file.writelines(f"odd{number}\t1\t{number + 1}\tA\tG\t1\n" for number in range(7))
+    score = partial(grstool.score, weights="c.weights.tsv", min_overlap=0.1, threads=1)
+    for number in (1, 2):
+        score(vcf="c.vcf", shard=f"{number}/2", out=f"p{number}")
+    merge = partial(grstool.merge, parts=["p1.part", "p2.part"], threads=1)
+    found = [(name, mutated, partial(score, bfile="c"), False) for name in ("c.bed", "c.bim", "c.fam", "c.weights.tsv")]
+    found += [("c.vcf", partial(mutated, start=text.index(b"#CHROM")), partial(score, vcf="c.vcf"), False)] * 4
+    found += [("c.vcf.gz", mutated, partial(score, vcf="c.vcf.gz"), True)]
+    found += [("p1.part", mutated, merge, True), ("p1.part", inside_archive, merge, True)]
+    for path in sorted(Path().glob("v1-*.model")):
+        apply = partial(grstool.score, bfile="cohort", model=path, threads=1)
+        found += [(path, inside_archive, apply, False)] + [(path, mutated, apply, True)] * ("linear" in path.name)
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, default=2000, help="for each kind of file")
+    parser.add_argument("--seed", type=int, default=0)
+    options, counts, faults = parser.parse_args(), Counter(), Counter()
+    warnings.simplefilter("ignore", RuntimeWarning)  # a damaged number may overflow
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for number, (name, damage, read, checked) in enumerate(targets()):
+            whole, truth = Path(name).read_bytes(), read().table()
+            for turn in range(options.runs):
+                faulthandler.dump_traceback_later(120, exit=True)
+                Path(name).write_bytes(damage(whole, np.random.default_rng([options.seed, number, turn])))
+                try:
+                    result = read(out="o").table()
+                    assert not checked or result.equals(truth), "the scores changed"
+                    counts["scored"] += 1
+                except grstool.InputError:
+                    counts["refused"] += 1
+                except Exception:
+                    faults[f"{name}: " + "".join(traceback.format_exc().splitlines(keepends=True)[-7:])] += 1
+            Path(name).write_bytes(whole)
+    for fault, count in faults.most_common(20):
+        print(f"{count} × {fault}")
+    print(f"{counts['scored']:,} scored, {counts['refused']:,} refused, {faults.total():,} faults")
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    main()
