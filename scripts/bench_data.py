@@ -42,7 +42,7 @@ def gvcf() -> None:
     """One person: each variant site is a record or lies inside a reference block."""
     own, rng = read("wide.w"), np.random.default_rng(0)
     ref, alt = own.other_allele, own.effect_allele
-    save(own.assign(ref=ref), "gvcf.w")
+    save(own.assign(ref=ref, alt=alt), "gvcf.w")
     calls = rng.choice(["0/0", "0/1", "1/1"], len(own), p=[0.6, 0.3, 0.1])
     np.savetxt("gvcf.truth", [own.effect_weight @ pd.Series(calls).str.count("1")])
     with open("one.g.vcf", "w") as file:

@@ -7,6 +7,7 @@ Whole processes on two threads, alternated, with warm caches; the best time coun
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -22,13 +23,15 @@ start = time.perf_counter()
 _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "bash", ["bash", "-c", sys.argv[1]]), 0)
 print(time.perf_counter() - start, usage.ru_maxrss / 1024, status)
 """
-_ONCE_PAST_SECONDS = 30
+_ONCE_PAST_SECONDS, _TIMED_OUT = 60, 124
 
 
-def measure(command: str) -> tuple[float, float]:
-    """Seconds and peak MB."""
+def measure(command: str, patience: float = 0) -> tuple[float, float]:
+    """Seconds and peak MB. A run that is already slower than ``patience`` is stopped."""
     launched = [sys.executable, "-S", "-c", _LAUNCHER, f"exec > /dev/null; {command}"]
-    done = subprocess.run(launched, capture_output=True, text=True)
+    done = subprocess.run(["timeout", str(patience), *launched], capture_output=True, text=True)
+    if done.returncode == _TIMED_OUT:
+        return math.inf, 0
     seconds, megabytes, status = map(float, done.stdout.split())
     if status:
         sys.exit(f"{command}\nfailed:\n{done.stderr}")
@@ -43,19 +46,21 @@ def run(job: Job, repeats: int) -> dict:
     for name in job.needs.split("+"):
         make(name)
     os.sync()  # or the inputs just made would be written out while we time
-    own, theirs = [measure(ours(job))], []
+    own, theirs, same = [measure(ours(job))], [], None
     for turn in range(repeats):
-        # With many scores plink2 goes through BLAS, whose own choice of kernels may be quicker than the machine's.
-        unset = "unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; " * (turn % 2)
-        if job.peer and not (theirs and theirs[0][0] > _ONCE_PAST_SECONDS and "col-nums" not in job.peer):
-            theirs.append(measure(unset + job.peer))
+        # With many scores plink2 goes through BLAS, so it is timed with and without the machine's choice of kernels.
+        if job.peer and not turn:
+            theirs.append(measure(f"unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; {job.peer}"))
+            same = bool(job.same()) if job.same else None
+        elif job.peer and (theirs[0][0] < _ONCE_PAST_SECONDS or "col-nums" in job.peer):
+            theirs.append(measure(job.peer, patience=theirs[0][0]))
         if own[-1][0] < _ONCE_PAST_SECONDS / 3 or len(own) == 1:
             own.append(measure(ours(job)))
     result = {"title": job.title, "seconds": min(own[1:])[0], "megabytes": max(peak for _, peak in own[1:])}
     if theirs:
         result |= {"peer": job.peer_name, "peer_seconds": min(theirs)[0], "peer_megabytes": min(theirs)[1]}
         result["ratio"] = result["peer_seconds"] / result["seconds"]
-    return result | {"same": bool(job.same()) if job.same and theirs else None}
+    return result | {"same": same}
 
 
 def row(job: Job, result: dict) -> str:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from grstool.core.types import Block, Request
 from grstool.core.weights import Rows, Score, Weights
+from grstool.core.work import Work
 from grstool.domain.terms import Terms
 from grstool.formats import blocks, tsv
 from grstool.formats.variants import KeyIndex, variants_from_rows
@@ -118,7 +119,7 @@ def test_vcf_kernel_against_plain_parsing_and_cyvcf2(seed, n_people):
     rng = np.random.default_rng(seed)
     records = [random_record(rng, 10 * (number + 1), n_people) for number in range(12)]
     path = write_vcf("f.vcf", [f"p{number}" for number in range(n_people)], "\n".join(records))
-    ours, row = read_whole(VcfSource(Path(path), None, False, print)), 0
+    ours, row = read_whole(VcfSource(Path(path), None, False, Work())), 0
     for words, theirs in zip(map(str.split, records), VCF(path)):
         for alt in range(1, len(theirs.ALT) + 1):
             expected = [reference.vcf_dosage(words[6], cell, alt, len(theirs.ALT)) for cell in words[7:]]

@@ -120,12 +120,23 @@ def _stop(number: int, frame: Any) -> None:
     raise SystemExit(128 + number)  # unwinds, so that hidden outputs are removed and cluster jobs cancelled
 
 
+class _WithoutPandas:
+    """No command needs pandas, but Arrow loads it if it can, just to check types. That is a fifth of a small job."""
+
+    def find_spec(self, name: str, *where: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def main() -> None:
     gc.set_threshold(200_000, 20)  # imports make many objects and no garbage
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
+    sys.meta_path.insert(0, _WithoutPandas())
+    sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the interpreter
     code = run_arguments(sys.argv[1:])
     with suppress(BrokenPipeError):
         sys.stdout.flush()
+    gc.freeze()  # nothing is left to collect that the system will not
     sys.exit(code)

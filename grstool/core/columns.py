@@ -1,15 +1,16 @@
 """Tables held as columns, never as an object a row."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from functools import reduce
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 Array = np.ndarray[Any, Any]
-Strings = pa.StringArray
+Strings: TypeAlias = pa.StringArray
 
 
 def strings(values: Any) -> Strings:
@@ -44,6 +45,11 @@ def aligned_zeros(*shape: int, dtype: type = np.float64) -> Array:
     return spare[start : start + size].view(dtype).reshape(shape)
 
 
+def added(parts: Iterable[Any]) -> Array:
+    """The sum of one or more arrays."""
+    return reduce(np.add, parts)
+
+
 def ragged_range(lengths: Array) -> tuple[Array, Array]:
     """For lengths 2, 3: the owners 0 0 1 1 1 and the ranks 0 1 0 1 2."""
     owner = np.repeat(np.arange(len(lengths)), lengths)
@@ -57,12 +63,20 @@ def run_starts(values: Array) -> Array:
     return starts
 
 
+def distinct_sorted(keys: Array) -> Array:
+    """np.unique hashes, which is many times slower on millions of keys."""
+    ordered = keys if (keys[1:] >= keys[:-1]).all() else np.sort(keys)
+    return ordered[run_starts(ordered)]
+
+
+def is_among(keys: Array, ordered: Array) -> Array:
+    """As np.isin, without sorting a long list again for each few keys."""
+    return ordered.take(ordered.searchsorted(keys), mode="clip") == keys if len(ordered) else np.zeros(len(keys), bool)
+
+
 def is_repeated(keys: Array) -> Array:
-    ordered = np.sort(keys)
-    again = ordered[~run_starts(ordered)]
-    if not len(again):
-        return np.zeros(len(keys), bool)
-    return np.isin(keys, again)
+    ordered = keys if (keys[1:] >= keys[:-1]).all() else np.sort(keys)
+    return is_among(keys, ordered[~run_starts(ordered)])
 
 
 def mixed(*columns: Array) -> Array:
@@ -99,8 +113,14 @@ class Columns:
             }
         )
 
+    def ascending(self, rows: Array) -> Self:
+        """Distinct rows in ascending order, with no copy where they are a run."""
+        run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        return self[slice(int(rows[0]), int(rows[-1]) + 1) if run else rows]
+
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
+        parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
         joined = {}

@@ -1,14 +1,13 @@
 """Each command's settings: the shared groups, and its own."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from grstool.core.options import Settings, option
+from grstool.core.options import Settings, group, option
 from grstool.core.settings import Filling, Filters, Many, Matching, Rules, Running, ScoreChoice, Traits
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Outputs(Settings):
     """Outputs"""
 
@@ -18,7 +17,7 @@ class Outputs(Settings):
     freeze: bool = option(False, "Write PREFIX.model, which scores later people against this cohort.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Robustness(Settings):
     """Damaged genotypes"""
 
@@ -26,7 +25,7 @@ class Robustness(Settings):
     error_rate: float | None = option(None, "For a haplotype model. Default: learned from the file.", "RATE", 0, 0.9)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Clusters(Settings):
     """Clusters"""
 
@@ -39,7 +38,7 @@ class Clusters(Settings):
     walltime: str | None = option(None, "Time limit for each worker.", "HH:MM:SS")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Score(Running, Clusters, Robustness, Outputs, Rules, ScoreChoice, Filters):
     """Score a cohort with weights files, pair terms, a built-in or a fitted model.
 
@@ -47,12 +46,12 @@ class Score(Running, Clusters, Robustness, Outputs, Rules, ScoreChoice, Filters)
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Parts(Settings):
     parts: Many = option((), "The .part files of all shards.", "PART...", argument=True)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Merge(Running, Parts):
     """Finish a sharded score from its parts.
 
@@ -60,7 +59,7 @@ class Merge(Running, Parts):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class ProxySearch(Settings):
     """Proxies"""
 
@@ -71,7 +70,7 @@ class ProxySearch(Settings):
     available: Path | None = option(None, "Take proxies only from this .bim, .pvar, VCF or list of IDs.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class SelectProxies(Running, ProxySearch, Matching, ScoreChoice, Filters):
     """Find the best proxies for each variant of a score.
 
@@ -79,14 +78,14 @@ class SelectProxies(Running, ProxySearch, Matching, ScoreChoice, Filters):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Export(Settings):
     """Genotypes written"""
 
     export: Literal["bed", "vcf"] = option("bed", "PREFIX.bed, .bim and .fam, or PREFIX.vcf.gz.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Damage(Settings):
     """Damage"""
 
@@ -96,7 +95,7 @@ class Damage(Settings):
     only: Path | None = option(None, "Damage only the variant IDs listed, and copy the rest.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Corrupt(Running, Export, Damage, Filters):
     """Copy genotypes with noise, missing calls and dropped variants.
 
@@ -104,14 +103,14 @@ class Corrupt(Running, Export, Damage, Filters):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class GivenProxies(ProxySearch):
     """Proxies"""
 
     proxies: Path | None = option(None, "From select-proxies. Default: choose them here.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Training(Settings):
     """Training (each overrides --config)"""
 
@@ -125,7 +124,7 @@ class Training(Settings):
     no_proxies: bool = option(False, "Train on the score's own variants alone.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class TrainMaskedMlp(Running, Training, GivenProxies, Matching, ScoreChoice, Filters):
     """Train a masked network that recovers a score from damaged genotypes.
 
@@ -133,7 +132,7 @@ class TrainMaskedMlp(Running, Training, GivenProxies, Matching, ScoreChoice, Fil
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class HaplotypeFit(Settings):
     """Haplotype model"""
 
@@ -144,7 +143,7 @@ class HaplotypeFit(Settings):
     ignore_phase: bool = option(False, "Fit as if the genotypes were unphased.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class TrainHaplotypeModel(Running, HaplotypeFit, GivenProxies, Matching, ScoreChoice, Filters):
     """Fit a haplotype model that recovers a score, with an SD, from damaged genotypes.
 
@@ -152,14 +151,14 @@ class TrainHaplotypeModel(Running, HaplotypeFit, GivenProxies, Matching, ScoreCh
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class CountTable(Filters):
     """Genotypes (each repeats, and takes {chr} or a glob)"""
 
     table: Path | None = option(None, "Text table: a row a person, and a 0/1/2 column a SNP.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Search(Settings):
     """Search"""
 
@@ -172,7 +171,7 @@ class Search(Settings):
     max_tuples: int = option(20_000, "The same for each higher order.", "N", 0)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class MrsFit(Running, Search, Traits, CountTable):
     """Fit a multilocus risk score, which learns encodings and interactions.
 
@@ -180,7 +179,7 @@ class MrsFit(Running, Search, Traits, CountTable):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class FittedModel(Settings):
     """Score"""
 
@@ -188,7 +187,7 @@ class FittedModel(Settings):
     list_variants: bool = option(False, "Log every variant, not only those that did not match as written.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class MrsScore(Running, Filling, FittedModel, CountTable):
     """Apply a multilocus risk score: the total, and its parts by order.
 
@@ -196,7 +195,7 @@ class MrsScore(Running, Filling, FittedModel, CountTable):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Evaluation(Settings):
     """Evaluation"""
 
@@ -211,7 +210,7 @@ class Evaluation(Settings):
     draws: int = option(5, "Damage draws at each rate.", "N", 1, 1000)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Evaluate(Running, Filling, ScoreChoice, Filters, Traits, Evaluation):
     """Measure scores against a trait or clean scores, with intervals and a report.
 
@@ -219,7 +218,7 @@ class Evaluate(Running, Filling, ScoreChoice, Filters, Traits, Evaluation):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Drawing(Settings):
     """Cohort (with genotypes given: mosaics of them; with a score: its variants)"""
 
@@ -236,7 +235,7 @@ class Drawing(Settings):
     scores: int = option(1, "Weight columns in PREFIX.weights.tsv.", "N", 1, 20_000)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class TraitDrawing(Settings):
     """Trait"""
 
@@ -250,7 +249,7 @@ class TraitDrawing(Settings):
     interactions: int = option(3, "Interacting pairs.", "N", 1, 1000)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Simulate(Running, Export, ScoreChoice, Filters, TraitDrawing, Drawing):
     """Simulate a cohort with a weights file, mosaics of a panel, and traits.
 

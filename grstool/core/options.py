@@ -5,9 +5,11 @@ import types
 import typing
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, dataclass_transform
 
 from grstool.core.errors import UsageError
+
+Kind = TypeVar("Kind")
 
 
 def option(
@@ -36,7 +38,13 @@ def is_list(annotation: Any) -> bool:
     return typing.get_origin(annotation) is tuple
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def group(settings: type[Kind]) -> type[Kind]:
+    """A frozen dataclass with no comparison, which every start would pay to generate."""
+    return dataclass(settings, frozen=True, kw_only=True, eq=False, repr=False)  # type: ignore[call-overload]
+
+
+@group
 class Settings:
     """Checks every value, and takes one value or a path where several or text are expected."""
 

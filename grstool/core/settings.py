@@ -1,15 +1,14 @@
 """The groups of settings that commands share. A class's docstring is its heading in --help."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from grstool.core.options import Settings, option
+from grstool.core.options import Settings, group, option
 
 Many = tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Genotypes(Settings):
     """Genotypes (each repeats, and takes {chr} or a glob)"""
 
@@ -24,7 +23,7 @@ class Genotypes(Settings):
     update_sex: Path | None = option(None, "Table of IDs and sex, for files that give none.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Filters(Genotypes):
     """Filters"""
 
@@ -36,7 +35,7 @@ class Filters(Genotypes):
     min_info: float | None = option(None, "Treat variants with a lower R2, DR2 or INFO as absent.", "R2", 0, 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class WeightColumns(Settings):
     """Columns of a weights file, by name or number (default: recognised by name)"""
 
@@ -51,7 +50,7 @@ class WeightColumns(Settings):
     weight_type: Literal["beta", "or"] | None = option(None, "Use weights as they are, or take logarithms.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class ScoreChoice(WeightColumns):
     """Score"""
 
@@ -61,7 +60,7 @@ class ScoreChoice(WeightColumns):
     edition: str | None = option(None, "Another edition of a diplotype score; see model show.", "NAME")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Matching(Settings):
     """Matching"""
 
@@ -75,7 +74,7 @@ class Matching(Settings):
     fasta: Path | None = option(None, "The reference genome, to say which allele is REF.", "FILE")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Filling(Matching):
     """Missing calls"""
 
@@ -84,7 +83,7 @@ class Filling(Matching):
     max_filled: float = option(0.5, "A person with more of the weight filled gets NA.", "SHARE", 0, 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Rules(Filling):
     """As in plink2 --score"""
 
@@ -99,7 +98,7 @@ class Rules(Filling):
 TRANSFORMS = ("center", "variance_standardize", "dominant", "recessive", "no_mean_imputation", "xchr_model")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Traits(Settings):
     """Traits"""
 
@@ -110,7 +109,7 @@ class Traits(Settings):
     covar_name: Many = option((), "The covariates' columns, as in age,sex,PC1-PC10. Default: all.", "LIST")
 
 
-@dataclass(frozen=True, kw_only=True)
+@group
 class Running(Settings):
     """Running"""
 

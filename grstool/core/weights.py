@@ -151,7 +151,7 @@ class Weights:
         """Several tables as one; with ``same_scores``, more rows of the first part's scores."""
         if len(parts) == 1:
             return parts[0]
-        variants, rows, products, remarks = [], [], [], {}
+        variants, rows, products, remarks = [], [], [], dict[int, str]()
         scores, paths = list[Score](), list[str]()
         n_rows = n_values = n_curves = n_tables = 0
         for part in parts:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grstool.core.columns import Array, strings
+from grstool.core.columns import Array, distinct_sorted, is_among, strings
 from grstool.core.errors import InputError, UsageError, some
 from grstool.core.settings import Filters
 from grstool.core.types import PAR, Block, Samples, Source, Variants, X
@@ -37,7 +37,7 @@ class VariantFilter:
             if listed is not None:
                 keys, owner = id_keys(variants.id)
                 named = np.zeros(len(variants), bool)
-                named[owner[np.isin(keys, listed)]] = True
+                named[owner[is_among(keys, listed)]] = True
                 out |= named != wanted
         return out
 
@@ -66,7 +66,7 @@ def _chromosomes(lists: tuple[str, ...]) -> list[int]:
 
 def listed_ids(paths: Iterable[str | Path]) -> Array | None:
     keys = [id_keys(read_words(Path(path)))[0] for path in paths]
-    return np.unique(np.concatenate(keys)) if keys else None
+    return distinct_sorted(np.concatenate(keys)) if keys else None
 
 
 def _variant_filter(options: Filters) -> VariantFilter:

@@ -31,7 +31,7 @@ def _causes(job: Job, outcome: Outcome, rows: Array, weight: Array) -> Iterator[
     lost, absent = ~is_covered(fate), fate == Fate.ABSENT
 
     def matters(mask: Array) -> bool:
-        return mask.any() and (mask.sum() >= 0.2 * lost.sum() or weight[mask].sum() >= 0.2 * weight[lost].sum())
+        return bool(mask.any()) and (mask.sum() >= 0.2 * lost.sum() or weight[mask].sum() >= 0.2 * weight[lost].sum())
 
     for kind, cure in _CURES.items():
         if matters(fate == kind):

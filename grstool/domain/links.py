@@ -83,6 +83,8 @@ class Links(Columns):
 
 def with_siblings(links: Links, found: Variants) -> Links:
     """Where a site has several ALTs, their shared allele's count is what all of them leave over."""
+    if (found.site[1:] > found.site[:-1]).all():
+        return links
     site = mixed(found.site, found.file, is_snp(found.alleles)) * (found.site != 0)
     crowded = is_repeated(site) & (site != 0)
     asking = np.flatnonzero(crowded[links.variant])

@@ -79,7 +79,7 @@ class Matcher:
         fate[fit.flip] = Fate.FLIPPED
         fate[~fit.fits] = Fate.OTHER_ALLELES
         fate[fit.ref_unknown] = Fate.REF_UNKNOWN
-        cost = ~fit.fits * np.uint8(_MISFIT) + fit.flip * np.uint8(_FLIP) + fit.loose * np.uint8(_LOOSE)
+        cost: Array = ~fit.fits * np.uint8(_MISFIT) + fit.flip * np.uint8(_FLIP) + fit.loose * np.uint8(_LOOSE)
         if self.options.absent_as_ref:  # a SNP with another ALT still says how many people have REF
             snps = ~fit.fits & ~fit.loose & is_snp(ours) & is_snp(theirs) & (not by_id)
             counts_ref = snps & (ours[:, COUNTED] == theirs[:, OTHER])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from grstool.core.columns import Array, Columns, ragged_range
+from grstool.core.columns import Array, Columns, is_among, ragged_range
 from grstool.core.commands import ProxySearch
 from grstool.core.errors import InputError
 from grstool.core.types import Block, Request, Variants
@@ -66,8 +66,8 @@ def _availability(path: Path | None) -> Callable[[Variants], Array]:
     if not {".bim", ".pvar", ".vcf"} & set(path.suffixes):
         return replace(NO_FILTER, extract=listed_ids([path])).passes
     listed = joined([load() for load, _ in variant_batches(path)])
-    sites, ids = np.unique(listed.site[listed.site != 0]), np.setdiff1d(first_id_keys(listed.id), [0])
-    return lambda variants: np.isin(variants.site, sites) | np.isin(first_id_keys(variants.id), ids)
+    sites, ids = (np.sort(keys[keys != 0]) for keys in (listed.site, first_id_keys(listed.id)))
+    return lambda variants: is_among(variants.site, sites) | is_among(first_id_keys(variants.id), ids)
 
 
 def _hand_out(candidates: Candidates, n_owners: int, each: int) -> Candidates:
@@ -84,7 +84,7 @@ def find_proxies(cohort: Cohort, own: Variants, options: ProxySearch, work: Work
     """``own`` are the score's variants as the cohort has them, in its order."""
     if not own.site.all():
         raise InputError(
-            f"{cohort.sources[0].path} gives no position for {own.describe(own.site.argmin())}. Proxies need one."
+            f"{cohort.sources[0].path} gives no position for {own.describe(int(own.site.argmin()))}. Proxies need one."
         )
     work.need(len(own) * len(cohort.samples) / 2, "The score's genotypes", "take fewer people with --keep")
     blocks = [compact(cohort.read(own[rows])) for rows in runs_by_file(own, 64)]
@@ -103,7 +103,7 @@ def find_proxies(cohort: Cohort, own: Variants, options: ProxySearch, work: Work
         return low, sites.searchsorted(site + reach, "right") - low
 
     def wanted(variants: Variants) -> Array:
-        fit = (near(variants.site, reach)[1] > 0) & ~np.isin(variants.site, sites) & ~is_haploid(variants.chrom_code)
+        fit = (near(variants.site, reach)[1] > 0) & ~is_among(variants.site, sites) & ~is_haploid(variants.chrom_code)
         # The next cohort might spell an indel otherwise, or hold an A/T or C/G SNP on the other strand.
         return (
             fit & is_base(variants.alleles[:, :2]).all(axis=1) & ~is_palindromic(variants.alleles) & available(variants)

@@ -43,12 +43,12 @@ def _one_score_a_row(weights: Weights, rows: Array) -> Weights:
     row, score, value = weights.entries(rows)
     row, score = row[value != 0], score[value != 0]
     old = weights.rows[row]
-    added = replace(
+    single = replace(
         old, first_score=score.astype(np.int32), start=old.start + score - old.first_score, width=old.width * 0 + 1
     )
     weights.rows.width[rows], weights.rows.fate[rows] = 0, Fate.ZERO_WEIGHT
     every = np.concatenate([np.arange(len(weights)), row])
-    return replace(weights, variants=weights.variants[every], rows=added.concat([weights.rows, added]))
+    return replace(weights, variants=weights.variants[every], rows=single.concat([weights.rows, single]))
 
 
 def without_repeats(weights: Weights) -> Weights:

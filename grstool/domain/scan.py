@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from grstool.core.columns import Array, run_starts
+from grstool.core.columns import Array, distinct_sorted, is_among, run_starts
 from grstool.core.errors import InputError
 from grstool.core.types import COUNTED, WHOLE, Block, Page, Request, Shard, Variants
 from grstool.core.work import Work
@@ -72,7 +72,7 @@ def regions_around(sites: Array, reach: int = 0) -> Array:
 def request_for(sites: Array, indexed: bool, work: Work, shard: Shard = WHOLE, reach: int = 0) -> Request:
     few = indexed and shard.total == 1 and 0 < len(sites) <= MOST_INDEXED_SITES and sites.all()
     regions = regions_around(sites, reach) if few else None
-    return Request(cache(lambda: np.unique(sites[sites != 0])), regions, shard, work.block_bytes(_PAGE_BYTES))
+    return Request(cache(lambda: distinct_sorted(sites[sites != 0])), regions, shard, work.block_bytes(_PAGE_BYTES))
 
 
 def _with_site_mates(variants: Variants, wanted: Array) -> Array:
@@ -80,7 +80,7 @@ def _with_site_mates(variants: Variants, wanted: Array) -> Array:
     if wanted.all():
         return wanted
     site = variants.site
-    return wanted | (np.isin(site, np.concatenate([site[wanted], site[[0, -1]]])) & (site != 0))
+    return wanted | (is_among(site, np.sort(np.concatenate([site[wanted], site[[0, -1]]]))) & (site != 0))
 
 
 Visit = Callable[[Page, Turn], Any]

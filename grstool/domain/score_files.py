@@ -90,7 +90,7 @@ def widener(range_words: tuple[str, ...], sscore: bool) -> Widen | None:
         for score, column in zip(weights.scores, weights.values.reshape(-1, len(weights.scores)).T):
             columns += [column, *(column * rows for rows in inside.values())]
             scores += [score, *(replace(score, part=label, whole=n) for n, label in enumerate(inside, 1))]
-        for label, rows in (inside or {"": np.ones(len(weights))}).items() if sscore else ():
+        for label, rows in (inside or {"": np.ones(len(weights), bool)}).items() if sscore else ():
             for role in list(Role)[1:]:
                 columns.append(rows)
                 scores.append(replace(weights.scores[0], part=label, role=int(role), whole=len(scores)))

@@ -130,7 +130,7 @@ def settle(
         return job, with_dependents(job, outcome), refused, None
     adder = cache(lambda: Adder(job.valuer, job.share, reopen(), partials[0].totals, work))
     links = repair(job, found, summed(job, match.links), done, adder)
-    blocks, held = [], match.links[job.model.weights.rows.held[match.links.row]]
+    blocks, held = list[Block](), match.links[job.model.weights.rows.held[match.links.row]]
     if len(held):
         blocks, held = read_links(reopen(), found, held, work)
     outcome = with_dependents(job, with_strands(job, outcome, Links.concat([links, held]) if len(held) else links))

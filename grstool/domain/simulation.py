@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from grstool.core.columns import Array, Columns, Strings, repeated, strings
+from grstool.core.columns import Array, Columns, Strings, added, repeated, strings
 from grstool.core.commands import Drawing, TraitDrawing
 from grstool.core.errors import InputError, UsageError
 from grstool.core.types import COUNTED, Samples, Variants
@@ -162,7 +162,7 @@ class Architecture:
             options.dominant_share,
             options.interacting_share,
         )
-        return sum(np.sqrt(max(share, 0)) * standardised(part) for share, part in zip(shares, [*sums, interacting]))
+        return added(np.sqrt(max(share, 0)) * standardised(part) for share, part in zip(shares, [*sums, interacting]))
 
 
 def trait_columns(genetic: Array, options: TraitDrawing, rng: np.random.Generator) -> dict[str, Array]:

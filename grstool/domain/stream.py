@@ -4,6 +4,7 @@ A VCF lists its variants only as it is read, so each page is matched and summed 
 shard is in, the whole is matched again, and the few links that turn out otherwise are put right.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,7 @@ from grstool.domain.turns import Turn
 from grstool.formats.variants import KeyIndex
 
 _LEAST_FOUND_BY_INDEX = 0.75  # below this, the IDs may be elsewhere in the file
+_SAME_LINK = ("row", "variant", "swap", "lead", "by_frequency")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Partial:
 
 def new_totals(job: Job, work: Work) -> Array:
     shape = 3, len(job.model.weights.scores), len(job.samples)
-    work.need(10 * np.prod(shape), f"{shape[1]:,} scores of {shape[2]:,} people", "give fewer scores at a time")
+    work.need(10 * math.prod(shape), f"{shape[1]:,} scores of {shape[2]:,} people", "give fewer scores at a time")
     return np.zeros(shape)
 
 
@@ -87,10 +89,10 @@ def sum_shard(
     del pages
     whole_survey, survey = survey, survey if shard.number == 1 else Survey()
     for file in streamed:
-        pages, more, links = _sum_file(job, adder, file, request)
+        pages, more, by_page = _sum_file(job, adder, file, request)
         offsets = np.cumsum([sum(map(len, seen)), *map(len, pages)])
         seen, survey = seen + pages, survey + more
-        seen_links += map(_shifted, links, offsets)
+        seen_links += map(_shifted, by_page, offsets)
     if survey.indexed and not _index_sufficed(job, joined([listed, *seen])):
         return sum_shard(job, cohort, shard, hopeless, work, indexed=False)
     match, listed_links = None, Links.none()
@@ -98,7 +100,7 @@ def sum_shard(
         match = job.matcher.match(listed)
         if streamed or not hopeless(match, listed, whole_survey):
             links = summed(job, match.links)
-            first, stop = shard.share(np.count_nonzero(links.lead))
+            first, stop = shard.share(int(links.lead.sum()))
             group = links.groups()
             listed_links = adder.add_all(listed, links[slice(*group.searchsorted([first, stop]))])
     partial = Partial(listed, listed_links, joined(seen), Links.concat(seen_links), survey, adder.totals)
@@ -120,6 +122,8 @@ def gather(partials: list[Partial]) -> tuple[Variants, Links, Survey]:
 
 def repair(job: Job, found: Variants, right: Links, done: Links, adder: Callable[[], Adder]) -> Links:
     """Make the totals those of the ``right`` links, and return these with their cohort frequencies."""
+    if all(np.array_equal(getattr(right, name), getattr(done, name)) for name in _SAME_LINK):
+        return done
     ours, theirs = KeyIndex(done.keys(), most=1).find(right.keys())
     frequency, called = right.frequency.copy(), right.called.copy()
     to, source = np.flatnonzero(right.lead)[ours], np.flatnonzero(done.lead)[theirs]

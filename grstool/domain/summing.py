@@ -92,7 +92,7 @@ class Adder:
         if not len(links):
             return links
         variants, rows = links.block_rows()
-        block = read(found[variants])
+        block = read(found.ascending(variants))
         block = block if target.chosen is None else select(block, target.chosen)
         special = self._is_special(links, found)[links.groups()]
         pieces = [

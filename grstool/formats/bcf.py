@@ -12,7 +12,8 @@ import numpy as np
 
 from grstool.core.columns import Array, strings
 from grstool.core.errors import InputError
-from grstool.core.types import COUNTED, Block, Page, Request, Variants
+from grstool.core.types import COUNTED, Block, Page, Request, Variants, X
+from grstool.core.work import Work
 from grstool.formats import fields
 from grstool.formats.bgzf import check_end, is_bgzf
 from grstool.formats.files import cut_off, file_size, read_at
@@ -25,6 +26,7 @@ from grstool.kernels.vcf_text import ABSENT
 
 _POSITION_SHIFT, _CONTIG_SHIFT = 10, 42  # a place is contig, position, and rank among that position's records
 _VECTOR_END = 0x7F800002  # the NaN that pads a short vector of floats (BCF specification)
+_DOSAGE_OF_TYPE = np.array([0, 1, 2, np.nan], np.float32)
 Record = tuple[int, Any]  # its place, and cyvcf2's Variant
 
 
@@ -35,7 +37,7 @@ def is_bcf(path: Path) -> bool:
 
 
 def _calls(record: Any) -> tuple[Array, Array]:
-    """GT as a field, and which calls are unphased. ``gt_types`` would merge ALTs and misread half calls."""
+    """GT as a field, and which calls are unphased. ``gt_types`` would merge ALTs and hide ploidy."""
     table = record.genotype.array()
     alleles = table[:, :-1].T.astype(np.float32, order="C")
     alleles[alleles == -2] = ABSENT
@@ -58,9 +60,10 @@ def _field(record: Any, name: str) -> Array:
 class BcfSource:
     streamed = sequential = dense = knows_reference = True
 
-    def __init__(self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, field: str | None, with_quality: bool, work: Work) -> None:
         self.path, self.files, self.used_index = path, [path], False
-        self._choice, self._with_quality, self._warn = field, with_quality, warn
+        self._choice, self._with_quality, self._warn = field, with_quality, work.warn
+        self._threads = work.threads if work.threads > 1 else None  # that inflate
         if is_bgzf(path):
             check_end(path)
         file = self._open()
@@ -75,7 +78,7 @@ class BcfSource:
 
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         try:
-            return cyvcf2.VCF(str(self.path))
+            return cyvcf2.VCF(str(self.path), gts012=True, strict_gt=True, threads=self._threads)
         except Exception as error:  # cyvcf2 raises plain Exception
             raise cut_off(self.path, error) from None
 
@@ -136,11 +139,29 @@ class BcfSource:
         found = [value for key in QUALITY_KEYS if (value := record.INFO.get(key)) is not None]
         return float(np.ravel(found[0])[0]) if found else np.nan
 
+    def _decode_common(self, record: Any, out: Array) -> bool:
+        """A diploid record of one ALT on an autosome, for which ``gt_types`` is right, and quicker."""
+        if "GT" not in record.FORMAT or len(record.ALT) != 1:
+            return False
+        field = fields.choose_field(record.FORMAT, self._choice)
+        if field == "GT" and record.ploidy == 2:
+            _DOSAGE_OF_TYPE.take(record.gt_types, out=out, mode="clip")
+            return True
+        if field == "DS" and (dosage := record.format("DS")).dtype == np.float32 and dosage.shape[1] == 1:
+            out[:] = dosage[:, 0]
+            if len(gaps := np.flatnonzero(np.isnan(out))):
+                out[gaps] = _DOSAGE_OF_TYPE[record.gt_types[gaps]]
+            low, high = np.fmin.reduce(out), np.fmax.reduce(out)
+            return low >= 0 and high <= 2 and (high > 1 or record.ploidy == 2)  # asking for ploidy is slow
+        return False
+
     def _decode(self, by_place: dict[int, Any], variants: Variants) -> Block:
         out = np.empty((len(variants), len(self.samples)), np.float32)
         haploid = np.zeros(out.shape, bool)
         for row, place in enumerate(variants.place.tolist()):
             record = by_place[place]
+            if variants.chrom_code[row] < X and self._decode_common(record, out[row]):
+                continue
             allele = variants.alt_number[row], max(1, len(record.ALT)), variants.chrom_code[row]
             try:
                 out[row], haploid[row] = fields.record_dosage(

@@ -122,7 +122,7 @@ class BgenSource:
                 b"",
             )
             if size == self._size and start == read_at(self.path, 0, 1000):
-                found, name = set(), ""
+                found, name = set[tuple[int, int]](), ""
                 query = "SELECT file_start_position, position FROM Variant"
                 query += " WHERE chromosome = ? AND position BETWEEN ? AND ?"
                 following = "SELECT MIN(chromosome) FROM Variant WHERE chromosome > ?"
@@ -187,7 +187,7 @@ class BgenSource:
 
     def _decode_common(self, data: Array | None, out: Array) -> bool:
         n_samples = len(out)
-        if data is None or struct.unpack_from("<IHBB", data) != (n_samples, 2, 2, 2):
+        if data is None or struct.unpack_from("<IHBB", data.data) != (n_samples, 2, 2, 2):
             return False
         phased, bits = data[8 + n_samples : 10 + n_samples].tolist()
         stored = data[10 + n_samples :]

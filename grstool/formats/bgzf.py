@@ -37,7 +37,7 @@ def check_end(path: Path) -> None:
 
 
 def compress(text: bytes | memoryview, level: int = 6) -> bytes:
-    blocks = []
+    blocks: list[bytes | bytearray] = []
     for start in range(0, len(text), _TEXT_A_BLOCK):
         piece = text[start : start + _TEXT_A_BLOCK]
         body = deflate.deflate_compress(piece, level)

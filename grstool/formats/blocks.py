@@ -74,7 +74,8 @@ class AlleleCounter:
     """Counts alleles over a fixed choice of a file's samples."""
 
     def __init__(self, kept: Array) -> None:
-        self._kept, self._n_kept, self._kept_bits = kept, int(kept.sum()), sample_bits(kept)
+        self._n_kept, self._kept_bits = int(kept.sum()), sample_bits(kept)
+        self._kept = np.where(kept, np.float32(1), np.float32(np.nan))
 
     def __call__(self, block: Block) -> tuple[Array, Array]:
         """Each variant's summed dosage, and its number of calls."""

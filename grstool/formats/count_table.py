@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -69,10 +70,10 @@ class TableSource(MemorySource):
         samples = make_samples(path, iid, fid, trait=values, lines=people.line)
         raw = {"pat", "mat"} <= set(names)  # its columns are ID_ALLELE, perhaps with (/OTHER)
         parts = [re.fullmatch(r"(.+)_([^_(]+)(?:\(/(.+)\))?", table.header[column]) if raw else None for column in snps]
-        described = [
+        described: list[Any] = [
             found.groups("") if found else (table.header[c], _UNNAMED_ALLELE, "") for c, found in zip(snps, parts)
         ]
-        variants = variants_from_rows([("", 0, *row) for row in described])
+        variants = variants_from_rows([("", 0, name, counted, other) for name, counted, other in described])
         variants.place[:] -= 1
         super().__init__(path, samples, variants, Block(pack(np.hstack(blocks).clip(max=2)), len(samples)))
         self.files = [path]

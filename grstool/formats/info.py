@@ -1,10 +1,13 @@
 """What a VCF's or a .pvar's INFO column says of a record."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from grstool.core.columns import Array, Strings, as_numpy, ragged_range, repeated
+from grstool.core.limits import POSITION
 from grstool.core.types import Request, Variants
 from grstool.formats.variants import POSITION_BITS, make_variants
 
@@ -13,6 +16,9 @@ QUALITY_KEYS = ("R2", "DR2", "INFO")
 
 def info_number(info: Strings, key: str) -> Array:
     """The key's first number in each record; NaN where there is none."""
+    if pc.all(pc.starts_with(info, f"{key}=")).as_py():  # as in a gVCF's blocks; far quicker than a search
+        with suppress(pa.ArrowInvalid):
+            return as_numpy(pc.binary_replace_slice(info, 0, len(key) + 1, "").cast(pa.float64()))
     found = pc.extract_regex(info, rf"(?:^|;){key}=(?P<value>-?\d*\.?\d+(?:[eE][+-]?\d+)?)")
     return as_numpy(pc.struct_field(found, 0).cast(pa.float64()))
 
@@ -34,7 +40,9 @@ def with_reference_blocks(variants: Variants, end: Array, request: Request) -> V
         return variants
     sites, first = request.sites(), variants.site[blocks]
     low = np.searchsorted(sites, first, "right")
-    high = np.searchsorted(sites, first + (end - variants.position)[blocks].astype(np.int64), "right")
+    high = np.searchsorted(
+        sites, first + (np.minimum(end, POSITION) - variants.position)[blocks].astype(np.int64), "right"
+    )
     owner, rank = ragged_range(high - low)
     inside, unknown = variants[blocks[owner]], repeated("", len(owner))
     position = sites[low[owner] + rank] & (1 << POSITION_BITS) - 1

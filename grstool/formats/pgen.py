@@ -19,7 +19,7 @@ from grstool.formats.variant_table import variant_batches
 from grstool.kernels.dense import negatives_to_missing
 from grstool.kernels.packed import pack_calls
 
-_CACHE_BYTES = 400 << 10  # unpacked calls are packed again while still in the cache
+_CACHE_BYTES = 800 << 10  # unpacked calls are packed again while still in the cache
 _VARIANTS_A_BLOCK = 1 << 16
 _DOSAGE_BITS = 0x60
 

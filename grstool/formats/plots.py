@@ -42,7 +42,7 @@ def svg(draw: Draw, x_label: str, y_label: str) -> str:
         # By hand, because matplotlib leaves out a label that begins with an underscore.
         labelled = [item for item in (*axes.lines, *axes.patches) if item.get_gid()]
         if labelled:
-            names = [re.sub(r"[\x00-\x1f]", " ", item.get_gid())[:32] for item in labelled]
+            names = [re.sub(r"[\x00-\x1f]", " ", str(item.get_gid()))[:32] for item in labelled]
             for item in labelled:
                 item.set_gid(None)
             figure.legend(labelled, [f"\u200b{name}" for name in names], loc="outside upper center", ncols=2)

@@ -52,9 +52,9 @@ class Proxies:
 
 
 def read_proxies(path: Path) -> Proxies:
-    names = set(map(plain_name, REQUIRED))
+    needed = set(map(plain_name, REQUIRED))
     expected = f"the columns {', '.join(REQUIRED)}, as select-proxies writes them"
-    table = open_table(path, lambda cells: Line.HEADER if names <= set(map(plain_name, cells)) else None, expected)
+    table = open_table(path, lambda cells: Line.HEADER if needed <= set(map(plain_name, cells)) else None, expected)
     at = {
         name: table.column(name) for name in REQUIRED + _OPTIONAL if plain_name(name) in map(plain_name, table.header)
     }
@@ -76,6 +76,6 @@ def read_proxies(path: Path) -> Proxies:
         cells.refuse(
             (numbers[name] < 0) | (numbers[name] > 1 + 1e-6), at.get(name, 0), name, "Give a share from 0 to 1."
         )
-    texts = (cells[at[name]] for name in ("variant_id", "alt", "ref"))
-    variants = make_variants(cells[at["chr_name"]], cells.positions(at["chr_position"]), *texts, cells.line)
+    names, alt, ref = (cells[at[name]] for name in ("variant_id", "alt", "ref"))
+    variants = make_variants(cells[at["chr_name"]], cells.positions(at["chr_position"]), names, alt, ref, cells.line)
     return Proxies(str(path), variants, Linkage(owner.astype(np.int64), **numbers))

@@ -72,7 +72,7 @@ def read_pedigree(path: Path) -> Samples:
     names = [plain_name(name) for name in table.header]
     if "iid" not in names:
         names = ["fid", "iid", "pat", "mat", "sex", "trait"][: table.width]
-    columns = {name: names.index(name) for name in ("iid", "fid", "sex") if name in names}
+    columns: dict[str, int] = {name: names.index(name) for name in ("iid", "fid", "sex") if name in names}
     if traits := [index for index, name in enumerate(names) if name not in _PEDIGREE]:
         columns["trait"] = traits[0]
     cells = table.read(columns.values())

@@ -59,7 +59,7 @@ def open_sources(options: Filters, work: Work) -> list[Source]:
 
         for path in map(Path, _names(options.vcf)):
             kind = BcfSource if is_bcf(path) else VcfSource
-            sources.append(kind(path, options.vcf_field, quality, work.warn))
+            sources.append(kind(path, options.vcf_field, quality, work))
     if options.bgen:
         from grstool.formats.bgen import BgenSource
 

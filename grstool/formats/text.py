@@ -259,7 +259,7 @@ def read_words(path: Path) -> pa.StringArray:
 
 def choose_columns(table: Table, choices: Iterable[str]) -> list[int]:
     """Columns from lists of names, numbers and ranges of either."""
-    found = []
+    found: list[int] = []
     for choice in choices:
         for part in [choice] if choice in table.header else filter(None, map(str.strip, choice.split(","))):
             first, dash, last = part.partition("-")

@@ -29,7 +29,7 @@ def as_name(text: str) -> str:
 
 def number_cells(values: Array) -> Strings:
     """Numbers (rows, columns) with 12 significant digits, as one tab-separated cell a row; NA for NaN."""
-    values = np.require(values, np.float64, "CW")
+    values = np.require(values, np.float64, ["C", "W"])
     offsets, text = (
         np.empty(len(values) + 1, np.int32),
         np.empty(values.size * numbers.MOST_BYTES + 16, np.uint8),

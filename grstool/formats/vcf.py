@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from grstool.core.columns import Array, Strings, as_numpy, strings
 from grstool.core.errors import InputError
 from grstool.core.types import COUNTED, MT, Block, Page, Request, Variants, Y
+from grstool.core.work import Work
 from grstool.formats import fields
 from grstool.formats.bgzf import BgzfLines, is_bgzf
 from grstool.formats.files import cut_off, file_size, read_at
@@ -60,9 +61,9 @@ class _Records:
 class VcfSource:
     streamed = dense = knows_reference = True
 
-    def __init__(self, path: Path, field: str | None, with_quality: bool, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, field: str | None, with_quality: bool, work: Work) -> None:
         self.path, self.files, self.used_index = path, [path], False
-        self._field, self._with_quality, self._warn = field, with_quality, warn
+        self._field, self._with_quality, self._warn = field, with_quality, work.warn
         self._size = file_size(path)
         self._open = gzip.open if read_at(path, 0, 2) == b"\x1f\x8b" else open
         kind = BgzfLines if is_bgzf(path) else PlainLines if self._open is open else GzipLines
@@ -195,7 +196,8 @@ class VcfSource:
         uncommon = (n_alts > shapes[:, 2]) | (variants.chrom_code == Y) | (variants.chrom_code == MT)
         status = np.where(uncommon, vcf_text.UNCOMMON, vcf_text.PARSED)
         out, haploid = np.empty((len(rows), n_samples), np.float32), None
-        vcf_text.parse_common(records.chunk.text, jobs, np.empty(n_samples + 80, np.int64), out, status)
+        spare = np.empty(n_samples + 80, np.int64), np.empty((3, vcf_text.TILE), np.int64)
+        vcf_text.parse_common(records.chunk.text, jobs, *spare, out, status)
         for job in np.flatnonzero(status):
             allele = jobs[job, 2], jobs[job, 3], variants.chrom_code[job]
             out[job], single = self._decode_uncommon(records, rows[job], layouts[job].as_py(), *allele)

@@ -147,7 +147,7 @@ def _frequencies(cells: Cells, roles: dict[str, int]) -> Array:
 
 
 def _remarks(cells: Cells, roles: dict[str, int], unscorable: Array) -> dict[int, str]:
-    remarks = {}
+    remarks: dict[int, str] = {}
     for role, shown in (("description", unscorable), ("criteria", True)):
         if role in roles:
             rows = np.flatnonzero(shown & ~is_missing(cells[roles[role]]))
@@ -190,7 +190,7 @@ def _convert(table: Table, dialect: Dialect, scores: list[Score], ratios: list[b
         curve=curve,
         reference=reference,
     )
-    joint = {
+    joint: dict[str, Array] = {
         role: cells.flags(roles[role], f"is_{role}")
         for role in ("interaction", "haplotype", "diplotype")
         if role in roles

@@ -22,7 +22,8 @@ def _find_cells(calls: Array, snps: Array, first: int, cells: Array, n_cells: in
     for snp in snps:
         row = calls[snp, first:]
         for person in range(cells.size):
-            cells[person] = n_cells if row[person] == MISSING else min(3 * cells[person] + row[person], n_cells)
+            cell = np.uint16(3 * cells[person] + row[person])
+            cells[person] = n_cells if (row[person] == MISSING) | (cell > n_cells) else cell
 
 
 @kernel

@@ -3,22 +3,43 @@
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.kernels.jit import kernel, summing_kernel
+from grstool.kernels.jit import helper, kernel, summing_kernel
 
 _TILE = 1024
 
 
 @summing_kernel
 def count_dense(dosage: Array, kept: Array, alleles: Array, called: Array) -> None:
-    """Each variant's summed dosage and calls, over the samples whose ``kept`` is true."""
+    """Each variant's summed dosage and calls, over the samples whose ``kept`` is 1 and not NaN."""
     for variant in range(dosage.shape[0]):
         row = dosage[variant]
-        total, count = 0.0, 0
+        total, count = 0.0, np.int32(0)
         for sample in range(row.size):
-            use = kept[sample] & (row[sample] == row[sample])
-            total += np.float64(row[sample]) if use else 0.0
-            count += use
+            value = row[sample] * kept[sample]
+            total += value if value == value else np.float32(0)
+            count = np.int32(count + (value == value))
         alleles[variant], called[variant] = total, count
+
+
+@helper
+def _is_straight(values: Array, term: int) -> bool:
+    return abs(values[term, 0, 0] + values[term, 2, 0] - 2 * values[term, 1, 0]) <= 1e-15 * abs(values[term, 1, 0])
+
+
+@helper
+def _add_two(one: Array, other: Array, values: Array, sums: Array, marks: Array) -> None:
+    """Two additive terms for each load and store of the totals."""
+    base, slope, fill, mark = values[0, 0, 0], values[0, 1, 0] - values[0, 0, 0], values[0, 3, 0], values[0, 3, 1]
+    base_2, slope_2, fill_2, mark_2 = (
+        values[1, 0, 0],
+        values[1, 1, 0] - values[1, 0, 0],
+        values[1, 3, 0],
+        values[1, 3, 1],
+    )
+    for sample in range(sums.size):
+        a, b = np.float64(one[sample]), np.float64(other[sample])
+        sums[sample] += (base + slope * a if a == a else fill) + (base_2 + slope_2 * b if b == b else fill_2)
+        marks[sample] += (0.0 if a == a else mark) + (0.0 if b == b else mark_2)
 
 
 @kernel
@@ -34,7 +55,14 @@ def add_dense(
         size = min(_TILE, totals.shape[2] - tile)
         for column in range(totals.shape[0]):
             sums, marks = totals[column, 0, tile:], totals[column, 1, tile:]
-            for term in range(group_start[column], group_start[column + 1]):
+            start, stop = group_start[column], group_start[column + 1]
+            while (
+                not scale.size and start + 1 < stop and _is_straight(values, start) and _is_straight(values, start + 1)
+            ):
+                one, other = dosage[rows[start], first + tile :], dosage[rows[start + 1], first + tile :]
+                _add_two(one, other, values[start:], sums[:size], marks)
+                start += 2
+            for term in range(start, stop):
                 row = dosage[rows[term], first + tile :]
                 none, fill, mark = values[term, 0, 0], values[term, 3, 0], values[term, 3, 1]
                 slope = values[term, 1, 0] - none

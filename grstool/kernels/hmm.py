@@ -18,7 +18,7 @@ _F = np.float32
 
 
 @helper
-def _likelihoods(dosage: float, error: float) -> tuple[float, float, float]:
+def _likelihoods(dosage: float, error: float) -> tuple[np.float32, np.float32, np.float32]:
     """Of a call under 0, 1 and 2 true copies. A dosage is shared between its two nearest counts."""
     if dosage != dosage:
         return _F(1), _F(1), _F(1)
@@ -69,7 +69,7 @@ def _forward(
         if first >= 0:
             store(saved, first + size, before + start * move)
         step = max(total(sums), _F(1e-30))
-        scale, likelihood = _F(1) / step, likelihood * step
+        scale, likelihood = _F(1) / step, likelihood * np.float64(step)
         if likelihood < 1e-200:
             log_likelihood, likelihood = log_likelihood + np.log(likelihood), 1.0
     return log_likelihood + np.log(likelihood)

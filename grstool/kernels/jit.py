@@ -53,7 +53,8 @@ class _SharedCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # The base class would first import all of numba's library, which only compiling needs.
+            return self._load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
                 self.flush()

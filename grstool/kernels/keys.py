@@ -24,7 +24,7 @@ def _hash(text: Array, start: int, stop: int) -> np.uint64:
 
 
 @helper
-def _allele_key(text: Array, start: int, stop: int) -> int:
+def _allele_key(text: Array, start: int, stop: int) -> int | np.int64:
     if stop - start == 1 and _BASES[text[start]]:
         return _BASES[text[start]]
     if stop == start or (stop - start == 1 and (text[start] == _DOT or text[start] == _ZERO)):

@@ -7,13 +7,14 @@ from grstool.kernels.jit import helper, kernel
 from grstool.kernels.machine import byte_mask, load_word, popcount, trailing_zeros
 
 PADDING = 192
+TILE = 512  # cells converted at a time; parse_common needs three spare int64 for each
 SAMPLES, END = 9, 10  # columns of a record's bounds, after the starts of its nine fixed fields
 PARSED, UNCOMMON, WRONG_COUNT, BAD_VALUE = range(4)
 ABSENT = -np.inf  # a number that a sample's field does not have; "." is NaN
 _TAB, _NEWLINE, _RETURN, _COLON, _COMMA, _DOT, _ZERO, _SLASH, _BAR, _MINUS, _PLUS, _E = b"\t\n\r:,.0/|-+e"
 _ONE = np.uint64(1)
 _U = np.uint64
-_NAN = np.float32(np.nan)
+_NAN, _ODD = np.float32(np.nan), np.float32(-1)
 _POWERS = 10.0 ** np.arange(23)
 
 
@@ -130,15 +131,28 @@ def _diploid_call(word: np.uint64, alt: int, n_alts: int) -> tuple[np.float32, b
 
 
 @helper
-def _short_dosage(word: np.uint64, length: int) -> tuple[np.float32, bool]:
-    """A number of up to eight bytes such as ``1`` or ``0.125``, with no branch, and whether it is one."""
-    digits = (word ^ _U(0x3030303030302E30)) & (_U(0xFFFFFFFFFFFFFFFF) >> _U((64 - 8 * length) & 63))
-    valid = (((digits + _U(0x7676767676767F76)) | digits) & _U(0x8080808080808080)) == 0
+def _short_dosage(word: np.uint64, room: int) -> tuple[np.float32, bool, bool]:
+    """A number of up to eight bytes such as ``1`` or ``0.125``, which ends at a colon or after ``room`` bytes.
+
+    Also whether it is such a number, and whether it is a dot or nothing. As written it vectorises: time any change.
+    """
+    colons = word ^ _U(0x3A3A3A3A3A3A3A3A)
+    colons = (colons - _U(0x0101010101010101)) & ~colons & _U(0x8080808080808080)
+    inside = _U(0xFFFFFFFFFFFFFFFF) >> _U((64 - 8 * room if room < 8 else 0) & 63)
+    before_colon = np.int64(~colons & (colons - _ONE)) >> 7  # all ones if there is none
+    inside &= _U(before_colon)
+    digits = (word ^ _U(0x3030303030302E30)) & inside
+    valid = (((digits + _U(0x7676767676767F76)) | digits) & _U(0x8080808080808080)) == _U(0)
+    valid &= (inside != _U(0)) & (room > 0) & ((before_colon >= 0) | (room <= 8))
     digits = (digits & _U(0xFFFFFFFFFFFF0000)) | ((digits & _U(0xFF)) << _U(8))  # close up over the point
-    digits = (digits * _U(2561) >> _U(8)) & _U(0x00FF00FF00FF00FF)
-    digits = (digits * _U(6553601) >> _U(16)) & _U(0x0000FFFF0000FFFF)
-    millionths = np.int64(digits * _U(42949672960001) >> _U(32))
-    return np.float32(millionths / 1e6), valid & (millionths <= 2_000_000) & (_U(length - 1) < _U(8))
+    digits = ((digits & _U(0x00FF00FF00FF00FF)) * _U(10) + (digits >> _U(8))) & _U(0x00FF00FF00FF00FF)
+    digits = ((digits & _U(0x0000FFFF0000FFFF)) * _U(100) + (digits >> _U(16))) & _U(0x0000FFFF0000FFFF)
+    millionths = np.int32((digits & _U(0xFFFF)) * _U(10_000) + (digits >> _U(32)))
+    return (
+        np.float32(millionths) / np.float32(1e6),
+        valid & (millionths <= 2_000_000),
+        (room < 0) | ((word & inside == _U(_DOT)) & (room > 0)),
+    )
 
 
 @helper
@@ -165,37 +179,47 @@ def _parse_even_calls(text: Array, start: int, alt: int, n_alts: int, out: Array
 
 
 @helper
-def _parse_dosages(text: Array, cells: Array, field: int, has_calls: bool, out: Array) -> bool:
+def _parse_short_dosages(text: Array, cells: Array, field: int, has_calls: bool, spare: Array, out: Array) -> None:
+    """Gather the cells' words, then convert them all at once. A cell of any other shape is _ODD."""
+    calls, words, room = spare[0], spare[1], spare[2]
     for sample in range(out.size):
-        start, stop = cells[sample], cells[sample + 1] - 1
-        call = load_word(text, start)
-        diploid = (np.uint8(call >> _U(8)) == _BAR) | (np.uint8(call >> _U(8)) == _SLASH)
-        if has_calls and field == 1 and diploid & (np.uint8(call >> _U(24)) == _COLON):
-            at = start + 4
-        elif has_calls and not diploid and np.uint8(call) != _DOT:
-            return False
-        else:
-            at = _field_start(text, start, stop, field)
-        word = load_word(text, at)
-        colons = word ^ _U(0x3A3A3A3A3A3A3A3A)
-        colons = (colons - _U(0x0101010101010101)) & ~colons & _U(0x8080808080808080)
-        length = min(stop - at, trailing_zeros(colons) >> 3) if colons else stop - at
-        out[sample], valid = _short_dosage(word, length)
-        if valid:
-            continue
-        value, end = _number(text, at) if at < stop else (np.nan, stop)
-        if end < 0 or (end != stop and text[end] != _COLON) or value < 0 or value > 2:
-            return False
-        if value != value and has_calls and np.uint8(call) != _DOT:
-            value, valid = _diploid_call(call, 1, 1)
-            if not valid or (stop - start != 3 and np.uint8(call >> _U(24)) != _COLON):
+        start, stop = cells[_U(sample)], cells[_U(sample + 1)] - 1
+        at = start + 4 if has_calls and field == 1 else _field_start(text, start, stop, field)
+        calls[_U(sample)], words[_U(sample)], room[_U(sample)] = load_word(text, start), load_word(text, at), stop - at
+    for sample in range(out.size):
+        value, valid, blank = _short_dosage(_U(words[sample]), room[sample])
+        out[sample] = _NAN if blank else value if valid else _ODD
+    for sample in range(out.size if has_calls else 0):
+        call, value = _U(calls[sample]), out[sample]
+        copies, diploid = _diploid_call(call, 1, 1)
+        ended = (np.uint8(call >> _U(24)) == _COLON) | (np.uint8(call >> _U(24)) <= _RETURN)
+        out[sample] = (value if value == value else copies) if diploid & ended else _ODD
+
+
+@helper
+def _parse_dosages(text: Array, cells: Array, field: int, has_calls: bool, spare: Array, out: Array) -> bool:
+    for first in range(0, out.size, TILE):
+        _parse_short_dosages(text, cells[first:], field, has_calls, spare, out[first : first + TILE])
+    odd = np.int32(0)
+    for sample in range(out.size):
+        odd |= np.int32(out[sample] < 0)
+    for sample in range(out.size if odd else 0):
+        if out[sample] < 0:
+            start, stop = cells[sample], cells[sample + 1] - 1
+            at, call = _field_start(text, start, stop, field), load_word(text, start)
+            value, end = _number(text, at) if at < stop else (np.nan, stop)
+            no_call = np.uint8(call) == _DOT and (stop - start == 1 or np.uint8(call >> _U(8)) == _COLON)
+            diploid = _diploid_call(call, 1, 1)[1] and np.uint8(call >> _U(24)) == _COLON and value == value
+            if (has_calls and not no_call and not diploid) or end < 0 or (end != stop and text[end] != _COLON):
                 return False
-        out[sample] = value
+            if value < 0 or value > 2:
+                return False
+            out[sample] = value
     return True
 
 
 @kernel
-def parse_common(text: Array, jobs: Array, cells: Array, out: Array, status: Array) -> None:
+def parse_common(text: Array, jobs: Array, cells: Array, spare: Array, out: Array, status: Array) -> None:
     """Dosages of the common record shapes: diploid GT, and one DS that falls back on GT.
 
     A job is (samples start, end, ALT number, number of ALTs, whether GT comes first, DS's field or -1).
@@ -212,7 +236,7 @@ def parse_common(text: Array, jobs: Array, cells: Array, out: Array, status: Arr
         elif field < 0:
             status[job] = PARSED if _parse_calls(text, cells, alt, n_alts, row) else UNCOMMON
         else:
-            status[job] = PARSED if _parse_dosages(text, cells, field, jobs[job, 4] != 0, row) else UNCOMMON
+            status[job] = PARSED if _parse_dosages(text, cells, field, jobs[job, 4] != 0, spare, row) else UNCOMMON
 
 
 @kernel

@@ -89,7 +89,7 @@ def _differences(
     scores: dict[str, Array], trait: Trait | None, clean: dict[str, Array], people: Array
 ) -> dict[str, Any]:
     """On the people who have both scores. With many scores, each is set against the first."""
-    names, found = list(scores), {}
+    names, found = list(scores), dict[str, Any]()
     for first, second in (
         combinations(names, 2) if len(names) <= _ALL_PAIRS_UP_TO else ((names[0], name) for name in names[1:])
     ):

@@ -61,7 +61,8 @@ def show(name: str, **columns: Any) -> dict[str, Any]:
     path = Path(name)
     archive = path.is_file() and (is_archive(path) or path.suffix == ".model") and path.suffix != ".xlsx"
     is_model = archive or path.suffix.lower() == ".toml" or (name.lower() in built_in_files() and not path.exists())
-    (model,), failures = load_scores(ScoreChoice(**{"model" if is_model else "weights": name}, **columns), Work(2))
+    options: dict[str, Any] = columns | {"model" if is_model else "weights": name}
+    (model,), failures = load_scores(ScoreChoice(**options), Work(2))
     return _describe(model) | ({"format_version": VERSION} if archive else {}) | {"refused": failures}
 
 

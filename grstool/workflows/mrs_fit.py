@@ -69,7 +69,9 @@ def mrs_fit(settings: commands.MrsFit, run: Run) -> None:
     notes.append(
         f"{counts['terms']:,} terms, fitted on {counts['people']:,} people ({counts['people_left_out']:,} left out)."
     )
-    searched = ", ".join(f"order {order}: {how}" for order, how in training.get("searched", {"1": "all"}).items())
+    searched = ", ".join(
+        f"order {order}: {how}" for order, how in fitted.tables.training.get("searched", {"1": "all"}).items()
+    )
     preselected = f" (preselected from {len(fitter.variants):,} by main effect)" * (
         fitter.n_snps < len(fitter.variants)
     )

@@ -154,7 +154,7 @@ def _trait_plots(record: dict[str, Any], shown: list[Shown], trait: Trait) -> It
         roc, precision = (
             dict(zip(data, part)) for part in zip(*(_roc_and_precision(z, values > 0) for z, values in data.values()))
         )
-        share, chance = np.nanmean(trait.values), "The grey line is chance."
+        share, chance = float(np.nanmean(trait.values)), "The grey line is chance."
         yield "ROC curve", chance, plots.svg(plots.curves(roc, (0, 1)), "1 − specificity", "Sensitivity")
         yield "Precision and recall", chance, plots.svg(plots.curves(precision, (share, share)), "Recall", "Precision")
     rows = {name: record["by_quantile"][name] for name in data}

@@ -44,7 +44,7 @@ def robustness_curves(
             run.report.refused.append(f"{name} cannot be evaluated: {fault}")
             continue
         curves: dict[str, list[dict[str, Any]]] = {kind: [] for kind in KINDS}
-        metrics = run.record["metrics"][name] = {}
+        metrics = run.record["metrics"].setdefault(name, {})
         for kind, rate in run.work.track(f"Damaging {name}", product(KINDS, rates), len(KINDS) * len(rates)):
             curves[kind].append(
                 point := trial.point(kind, rate, {"spearman": clean} | truths, settings.draws, settings.seed)

@@ -121,7 +121,12 @@ def _account(results: list[Result], scores: list[Given], run: Run) -> None:
         values: Array = main_scores(given.result, given.score)
         scored = values[~np.isnan(values)]
         matched, counted = (int(counts.count[given.score, kind(FATES)].sum()) for kind in (is_covered, is_counted))
-        entry = {"name": given.name, "source": about.source, "kind": given.result.model.kind, "build": about.build}
+        entry: dict[str, Any] = {
+            "name": given.name,
+            "source": about.source,
+            "kind": given.result.model.kind,
+            "build": about.build,
+        }
         entry |= {
             "output_columns": list(given.columns()),
             "rows": about.n_rows,

@@ -38,7 +38,7 @@ def select_proxies(settings: commands.SelectProxies, run: Run) -> None:
     weight[weights.rows.width > 0] = np.abs(weights.values[weights.rows.start[weights.rows.width > 0]])
     for product in weights.products:
         weight[list(product.members)] += weight[product.row] / len(product.members)
-    weak = {}
+    weak: dict[str, dict[str, float]] = {}
     for at in np.flatnonzero(best < WEAK_R2):
         entry = weak.setdefault(
             weights.variants.id[rows[at]].as_py() or weights.variants.describe(rows[at]),

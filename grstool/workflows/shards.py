@@ -72,7 +72,7 @@ def anchored(settings: commands.Score) -> commands.Score:
 def _digest(things: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for thing in things:
-        digest.update(np.ascontiguousarray(thing) if isinstance(thing, np.ndarray) else repr(thing).encode())
+        digest.update(np.ascontiguousarray(thing).tobytes() if isinstance(thing, np.ndarray) else repr(thing).encode())
     return digest.hexdigest()[:24]
 
 

@@ -84,7 +84,7 @@ def _genetic_value(
         genotypes = simulation.imputed_look(calls, keys[0]) if settings.dosages else calls
         return writer and writer.encode(variants[rows], genotypes), part, rows.start + len(calls)
 
-    packed, sums, members = [], np.zeros((2, len(people))), {}
+    packed, sums, members = [], np.zeros((2, len(people))), dict[int, Array]()
     for encoded, part, done in run.work.map(make, blocks):
         if writer:
             writer.write([encoded])

@@ -89,4 +89,6 @@ def write_variant_log(file: IO[bytes], results: list[Result], everything: bool, 
             rows = _logged(result, everything)
             yield from ((result, rows[run]) for run in runs_of(len(rows), 8))
 
-    write_runs(file, _HEADER + extras, lambda run: _columns(*run, extras, n_people), runs(), work, compress=True)
+    write_runs(
+        file, _HEADER + extras, lambda run: _columns(run[0], run[1], extras, n_people), runs(), work, compress=True
+    )

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from grstool.core.columns import Array, run_starts
+from grstool.core.columns import Array, added, run_starts
 from grstool.domain.ranks import auc, pearson, ranks
 
 Z = 1.959963984540054
@@ -99,7 +99,7 @@ def rank_correlation(left: Array, right: Array) -> Estimate:
     """A person also moves the ranks of everyone above them."""
     own = ranks(left), ranks(right)
     plain, (x, y) = correlation(*own), map(_standard, own)
-    moved = sum(
+    moved = added(
         sum_below(-rank, other - plain.value * one, 0.5) / (rank.std() or 1)
         for rank, one, other in zip(own, (x, y), (y, x))
     )

@@ -145,9 +145,9 @@ def against_trait(score: Array, trait: Array, binary: bool, covariates: Array, a
     if binary and asked.prevalence:
         fits = [regress(design, trait, False).log_likelihoods for design in (base[:1], base, np.vstack([base, z]))]
         observed = replace(explained(fits[2], fits[0], False) - explained(fits[1], fits[0], False), scale="root")
-        metrics["liability_r2"] = interval(
-            *(liability_r2(end, case.mean(), asked.prevalence) for end in observed.interval().values())
-        )  # type: ignore[arg-type]
+        ends = observed.interval()
+        figures = ends["value"], ends["low"], ends["high"]
+        metrics["liability_r2"] = interval(*(liability_r2(end, case.mean(), asked.prevalence) for end in figures))
     found.by_quantile = _by_quantile(score, trait, binary, asked.quantiles)
     return found
 

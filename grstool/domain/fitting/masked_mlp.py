@@ -64,7 +64,8 @@ def _first_network(reference: Reference, training: Examples, recipe: Recipe, rng
     block = Block(pack(reference.calls), reference.calls.shape[1])
     r, slope, intercept = regression(block, block, reference.proxies)
     order = np.argsort(-np.abs(r), kind="stable")[: np.isfinite(r).sum()]
-    stand_ins = StandIns(*reference.proxies[order].T, slope[order], intercept[order], np.zeros(len(order), bool))
+    target, proxy = reference.proxies[order].T
+    stand_ins = StandIns(target, proxy, slope[order], intercept[order], np.zeros(len(order), bool))
     counts = np.column_stack([(training.calls == copies).sum(axis=0) for copies in range(3)]) + 1e-3
     weights = _first_weights(len(reference.inputs), len(reference.inputs.scored), recipe, rng)
     moments = float(training.score.mean()), float(training.score.std()) or 1.0

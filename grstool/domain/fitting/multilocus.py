@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grstool.core.columns import Array
+from grstool.core.columns import Array, added
 from grstool.core.commands import Search
 from grstool.core.errors import InputError
 from grstool.core.types import Block, Variants
@@ -38,7 +38,7 @@ class Fitted:
     terms: list[TablesOfOrder]  # to show, which for a PRS are its slopes
 
     def scores(self, codes: Array) -> Array:
-        return sum(self.tables.parts(codes, linear_sums(codes, self.tables.slopes, self.study.means)))
+        return added(self.tables.parts(codes, linear_sums(codes, self.tables.slopes, self.study.means)))
 
 
 def fit_method(variants: Variants, study: Study, options: Search) -> Fitted:
@@ -139,7 +139,7 @@ def as_model(fitted: Fitted, source: str) -> Model:
     tables, study = fitted.tables, fitted.study
     shares = study.genotype_counts[1] / np.maximum(study.genotype_counts[1].sum(axis=1, keepdims=True), 1)
     weight = np.abs(tables.slopes) * np.sqrt((shares * (COPIES - study.means[:, None]) ** 2).sum(axis=1))
-    orders, used = [own[own.values.any(axis=1)] for own in tables.orders], tables.slopes != 0
+    orders, used = [own[np.flatnonzero(own.values.any(axis=1))] for own in tables.orders], tables.slopes != 0
     for order, own in enumerate(orders, 1):
         chance = np.ones((len(own), 1))
         for snps in own.snps.T:

@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from grstool.core.commands import Training
 from grstool.core.errors import InputError
@@ -33,7 +34,7 @@ class Recipe:
     score_weight: float
 
 
-def _fault(name: str, value: object, example: object) -> str | None:
+def _fault(name: str, value: Any, example: Any) -> str | None:
     if example is None:
         return f"{name} is no key of a recipe. The keys are {', '.join(key.name for key in fields(Recipe))}"
     kinds = (int, float) if isinstance(example, float) else (type(example),)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grstool.core.columns import Array
+from grstool.core.columns import Array, added
 from grstool.core.commands import GivenProxies
 from grstool.core.errors import InputError, some
 from grstool.core.settings import Matching
@@ -126,7 +126,7 @@ def read_reference(model: Model, cohort: Cohort, options: GivenProxies, matching
 
     own, served = scoring_rows(job.model, outcome)
     own, served = own[input_of[served] >= 0], served[input_of[served] >= 0]
-    constant = sum((calls == copies).any(axis=1) * 1 for copies in range(3)) < 2
+    constant = added((calls == copies).any(axis=1) * 1 for copies in range(3)) < 2
     cure = "Train on more people, or leave them out with --exclude."
     _refuse(own[constant[input_of[served]]], outcome, f"constant in {where}", cure)
     source, swap, scored = np.full(n_own, -1), np.zeros(n_own, bool), np.unique(input_of[served])

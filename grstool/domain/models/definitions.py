@@ -130,7 +130,9 @@ def _model(data: dict[str, Any], source: str, abouts: dict[str, str]) -> Model:
     ]
     target, proxy = np.array(swaps, np.int64).reshape(-1, 2).T
     diplotype = Diplotype(
-        *(data.get(key, fallback) for key, fallback in (("title", ""), ("citation", ""), ("edition", "default"))),
+        data.get("title", ""),
+        data.get("citation", ""),
+        data.get("edition", "default"),
         abouts,
         data["rule"],
         [tag["haplotype"] for tag in tags],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from grstool.core.columns import Array, strings
+from grstool.core.columns import Array, added, strings
 from grstool.core.weights import Weights
 from grstool.domain.panel import Calls
 
@@ -57,7 +57,7 @@ class Diplotype:
         none[0], both = 1, np.zeros_like(none)
         for tag in range(n_tags):
             chance, worth = chances[tag], linear[tag]
-            both = sum(plus(both, chance[copies], worth[copies]) for copies in range(3))
+            both = added(plus(both, chance[copies], worth[copies]) for copies in range(3))
             both += plus(none, chance[2], worth[2] + values[tag, tag])
             for copies in (1, 2):
                 both += plus(one[:, :tag], chance[copies], worth[copies] + values[:tag, tag, None]).sum(axis=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grstool.core.columns import Array
+from grstool.core.columns import Array, added
 from grstool.core.weights import Weights, is_covered, is_filled
 
 Expected = Callable[[Array, Array], Array]  # slots and their curves -> (slots, people) expected worth
@@ -59,12 +59,12 @@ class Formula:
 
     def mean(self, expected: Expected) -> Array:
         """(scores, people), taking the variants as independent."""
-        return sum(terms.weights @ terms.factors(expected).prod(axis=1) for terms in self.terms)
+        return added(terms.weights @ terms.factors(expected).prod(axis=1) for terms in self.terms)
 
     def lost(self, missing: Array) -> tuple[Array, Array]:
         """The single variants without a call, and the absolute weight of all terms that lack one."""
         lacking = [missing[terms.slots].any(axis=1).astype(float) for terms in self.terms]
-        weight = sum(np.abs(terms.weights) @ lacks for terms, lacks in zip(self.terms, lacking))
+        weight = added(np.abs(terms.weights) @ lacks for terms, lacks in zip(self.terms, lacking))
         return (self.terms[0].weights != 0) @ lacking[0], weight
 
     def effects(self, chances: Array) -> tuple[Array, Array]:

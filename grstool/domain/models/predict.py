@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from grstool.core.columns import Array
+from grstool.core.columns import Array, added
 from grstool.core.work import Work
 from grstool.domain.models.formula import Formula, expecting, variance_of
 from grstool.domain.models.model import Model, Prediction, StandIns
@@ -72,7 +72,7 @@ def joined_predictions(parts: Sequence[Prediction]) -> Prediction:
     return Prediction(
         joined_columns([part.columns for part in parts]),
         joined_columns([part.by_person for part in parts]),
-        {name: sum(part.by_row[name] for part in parts) for name in parts[0].by_row},
+        {name: added(part.by_row[name] for part in parts) for name in parts[0].by_row},
     )
 
 
