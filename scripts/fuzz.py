@@ -78,6 +78,7 @@ def inside_archive(data: bytes, rng: np.random.Generator) -> bytes:
     """With sound checksums, so that the damage reaches our own checks."""
     out = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(out, "w") as new:
+        new.comment = old.comment
         chosen = "manifest.json" if rng.random() < 0.3 else rng.choice(old.namelist())
         for name in old.namelist():
             entry = old.read(name)

@@ -18,11 +18,11 @@ from grstool.domain.models.haplotypes import NO_COUNTS, scratch
 from grstool.domain.models.predict import Plain
 from grstool.kernels import hmm
 from tests.cohorts import Cohort, fates, read_bed, record, scores, table, write
-from tests.conftest import ROOT, peer
+from tests.conftest import GRSTOOL, ROOT, peer
 from tests.test_hla import disguised
 from tests.test_score import assert_close
 
-QUICK = "epochs = 3\npeople = 12000\nhidden = [48, 24]\nlearning_rate = 0.01"
+QUICK = "epochs = 3\npeople = 12000\nlearning_rate = 0.01"
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +178,7 @@ def test_mean_and_variance_of_a_pair_score_equal_enumeration(here):
     every[[0, 4, 8]] = np.eye(3)[list(itertools.product(range(3), repeat=3))].transpose(1, 2, 0)
     values, chance = plain.mean_of_chances(inputs.row_chances(every)), np.einsum("a,b,c->abc", *uncertain).ravel()
     expected = [chance @ values, chance @ (values - chance @ values) ** 2]
-    assert_close(np.ravel(plain.of_chances(inputs.row_chances(chances[:, :, None]))), expected)
+    assert_close(np.ravel(plain.of_chances(inputs.row_chances(chances[:, :, None]), inputs)), expected)
 
 
 def test_the_haplotype_model_is_exact_on_clean_input_but_finds_one_bad_sample(here, cli):
@@ -292,6 +292,7 @@ def test_bad_training_input_leaves_no_model(here, cli):
 
 
 def test_only_training_needs_torch(here):
+    peer(*GRSTOOL, *f"train-masked-mlp --bfile others {SCORE} --config quick.toml --epochs 1".split())
     without = [
         sys.executable,
         "-c",

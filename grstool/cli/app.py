@@ -121,7 +121,7 @@ def _stop(number: int, frame: Any) -> None:
 
 
 class _WithoutPandas:
-    """No command needs pandas, but Arrow loads it if it can, just to check types. That is a fifth of a small job."""
+    """Scoring needs no pandas, but Arrow loads it if it can, just to check types. That is a fifth of a small job."""
 
     def find_spec(self, name: str, *where: Any) -> None:
         if name == "pandas":
@@ -133,7 +133,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)
-    sys.meta_path.insert(0, _WithoutPandas())
+    if sys.argv[1:2] == ["score"] and not any(word.startswith("--cluster") for word in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
     sys.setswitchinterval(0.0005)  # a thread back from a kernel should not wait long for the interpreter
     code = run_arguments(sys.argv[1:])
     with suppress(BrokenPipeError):

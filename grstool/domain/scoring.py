@@ -106,7 +106,8 @@ def _judge_people(job: Job, outcome: Outcome, totals: Array, prediction: Predict
         totals[FILLED, score] += streamed.count[score, is_filled(FATES)].sum()
         lost = totals[LOST, score] + streamed.weight[score, is_filled(FATES)].sum()
         totals[LOST, score] = judged = np.round(np.maximum(lost, 0) / (absent + covered or 1), 9)
-        if absent > _MOST_ABSENT * (absent + covered):
+        robust = job.model.learned and job.model.learned.robust  # it is given where its plain score is not
+        if absent > _MOST_ABSENT * (absent + covered) and not robust:
             judged = np.round((lost - absent) / (covered or 1), 9)
         too_few = judged > job.rules.max_filled
         totals[SUM, score, np.isnan(totals[SUM, score - about.whole]) if about.whole else too_few] = np.nan

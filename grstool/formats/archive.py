@@ -67,6 +67,11 @@ def _decode(value: Any, archive: zipfile.ZipFile, types: dict[str, type]) -> Any
     return dict(parts["$dict"]) if "$dict" in parts else types[parts.pop("$type")](**parts)
 
 
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    """A checksum of the entries' checksums, which an entry that was replaced whole does not pass."""
+    return b"%08x" % zlib.crc32(repr([entry.CRC for entry in archive.infolist()]).encode())
+
+
 def write_archive(file: IO[bytes], kind: str, version: int, content: Any, compress: bool = True) -> None:
     """The same content gives the same bytes."""
     arrays: list[Array] = []
@@ -84,6 +89,7 @@ def write_archive(file: IO[bytes], kind: str, version: int, content: Any, compre
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, np.asarray(array, order="C"), allow_pickle=False)
+        archive.comment = _seal(archive)
 
 
 def require(sound: Any, what: str) -> None:
@@ -97,8 +103,13 @@ def is_archive(path: Path) -> bool:
         return file.read(2) == b"PK"
 
 
-def read_archive(path: Path, kind: str, version: int, types: Iterable[type], check: Callable[[Any], Any]) -> Any:
-    """What ``check`` makes of the content. Whatever it raises means a damaged file."""
+def read_archive(
+    path: Path, kind: str, version: int, types: Iterable[type], check: Callable[[Any], Any], sealed: bool = False
+) -> Any:
+    """What ``check`` makes of the content. Whatever it raises means a damaged file.
+
+    ``sealed`` refuses a file that was edited, for content that ``check`` cannot judge.
+    """
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
@@ -113,11 +124,11 @@ def read_archive(path: Path, kind: str, version: int, types: Iterable[type], che
                     f"{path} has format version {manifest['version']}, from a newer grstool; this one reads up to "
                     f"version {version}. Upgrade grstool."
                 )
+            require(archive.comment == _seal(archive) or not sealed, "its entries and its checksum")
             return check(_decode(manifest["content"], archive, {known.__name__: known for known in types}))
-        except (
-            *(zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError),
-            *(LookupError, ValueError, TypeError, AttributeError, RuntimeError, MemoryError, SyntaxError),
-        ) as error:
+        except InputError:
+            raise
+        except Exception as error:  # zip, NumPy's headers and a model's own arrays fail in many ways
             raise InputError(
                 f"{path} is cut off, damaged or no grstool {kind} file ({str(error)[:80]}). Copy or write it again."
             ) from None

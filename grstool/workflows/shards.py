@@ -149,7 +149,7 @@ def _checked(part: Part) -> Part:
 
 
 def read_part(path: Path) -> Part:
-    return read_archive(path, "part", _VERSION, _TYPES, _checked)
+    return read_archive(path, "part", _VERSION, _TYPES, _checked, sealed=True)
 
 
 def add_up(parts: Iterable[Part]) -> Part:

@@ -1,7 +1,5 @@
 """Fit haplotype clusters by Baum-Welch, to phased haplotypes or to unphased genotypes."""
 
-from functools import partial
-
 import numpy as np
 
 from grstool.core.columns import Array
@@ -14,6 +12,7 @@ from grstool.kernels import hmm
 
 _UNPHASED_ROUNDS = 3  # times as many, because phase has to be found too
 _UNPHASED_ERROR = 0.001  # lets a genotype that no pair of clusters explains yet pull on them
+_HELD_OUT_EVERY = 5
 _LEAST_PEOPLE_A_CLUSTER = 3  # so that no cluster is one person's haplotype
 
 
@@ -43,9 +42,15 @@ def _fit(panel: Array, gaps: Array, n_clusters: int, rounds: int, seed: np.rando
 
 
 def fit_haplotypes(reference: Reference, panel: Array, options: HaplotypeFit, seed: int, work: Work) -> Haplotypes:
+    """One more fit leaves some people out, to learn what error rate clean people seem to have."""
     n_clusters = min(options.clusters, max(8, panel.shape[1] // _LEAST_PEOPLE_A_CLUSTER // 8 * 8))
-    fit = partial(_fit, panel, centimorgans(reference.found.site), n_clusters, options.rounds)
-    fits = work.track("Fitting", work.map(fit, np.random.SeedSequence(seed).spawn(options.fits)), options.fits)
-    jump, alpha, theta = (np.array(parts, np.float32) for parts in zip(*fits))
+    gaps, held = centimorgans(reference.found.site), np.arange(panel.shape[1]) % _HELD_OUT_EVERY == 0
+    starts = zip([panel[:, ~held]] + [panel] * options.fits, np.random.SeedSequence(seed).spawn(1 + options.fits))
+    fits = work.map(lambda start: _fit(start[0], gaps, n_clusters, options.rounds, start[1]), starts)
+    jump, alpha, theta = (np.array(parts, np.float32) for parts in zip(*work.track("Fitting", fits, 1 + options.fits)))
+    dosage = np.where((panel[:, held] < 0).any(axis=2), np.nan, panel[:, held].sum(axis=2)).T
+    clean_rate = Haplotypes(reference.inputs, jump, alpha, theta, {}).apparent_rate(
+        np.ascontiguousarray(dosage, np.float32)
+    )
     training = {"people": panel.shape[1], "phased": panel.shape[2] == 2, "rounds": options.rounds}
-    return Haplotypes(reference.inputs, jump, alpha, theta, training)
+    return Haplotypes(reference.inputs, jump[1:], alpha[1:], theta[1:], training, clean_rate)

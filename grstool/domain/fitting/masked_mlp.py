@@ -53,10 +53,10 @@ def _first_weights(n_inputs: int, n_scored: int, recipe: Recipe, rng: np.random.
             "direct": (sizes[0], 3 * n_scored),
             "trust": (sizes[-1], n_scored),
         }
-        for name, (rows, columns) in (shapes | {"score": (sizes[-1], 1)}).items():
+        for name, (rows, columns) in (shapes | {"score": (sizes[-1], 1), "linked": (n_scored, n_inputs)}).items():
             weights[name], weights[f"{name}_bias"] = np.zeros((rows, columns)), np.zeros(columns)
         weights["trust_bias"] += _FIRST_TRUST
-        weights["stand_in_trust"] = np.ones(n_scored)
+        weights |= {"stand_in_trust": np.ones(n_scored), "surprise": np.full(n_inputs, _FIRST_TRUST)}
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
@@ -111,8 +111,8 @@ class _Trainer:
         target = self._tensor((score - self.network.baseline(self.reference.plain, genotypes)) / self.network.score_sd)
         on_inputs = functional.mse_loss(heads.inputs, clean)
         if genotypes is not None:
-            each = functional.cross_entropy(heads.genotypes, truth, ignore_index=-1, reduction="none")
-            on_inputs = 0.1 * on_inputs + (each * self.importance).mean()
+            each = functional.nll_loss(heads.genotypes.log(), truth, ignore_index=-1, reduction="none")
+            on_inputs = 0.3 * on_inputs + (each * self.importance).mean()
         on_mask = functional.binary_cross_entropy_with_logits(heads.mask, redrawn)
         on_score = functional.mse_loss(heads.score, target)
         return recipe.mask_weight * on_mask + recipe.input_weight * on_inputs + recipe.score_weight * on_score

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from grstool.kernels import hmm
 _ERROR_RATES = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.32, 0.5])
 _PEOPLE_FOR_ERROR_RATE = 1000
 _CLEAN_PRIOR = 3.0  # in people: a small file must show its errors before its calls are doubted
+_PLAUSIBLE = 4.0  # log-likelihood below the best
+_CLEAN_MARGIN = 0.002  # a file whose rate is within this of the clean rate is clean
 _LEAST_SHARE = 0.02  # rarer rates are dropped, which saves a pass each
 _OUTLIER_RATE, _OUTLIER_SHARE = 4, 1e-9  # one bad sample in a clean file is still found
 NO_COUNTS = np.empty((0, 0, 0), np.float32)
@@ -40,6 +43,7 @@ class Haplotypes:
     alpha: Array  # (fits, inputs, clusters)
     theta: Array
     training: dict[str, Any]
+    clean_rate: float = 0.0  # the apparent error rate of held-out training people
     error_rates: Array | None = None  # that people may have, and how common each is; set by a cohort
     error_shares: Array | None = None
 
@@ -62,17 +66,27 @@ class Haplotypes:
             )
         return out
 
-    def _learn_shares(self, panel: Panel, work: Work) -> Array:
-        """By EM, on people spread evenly through the file, so that every shard learns the same."""
-        people = np.unique(np.linspace(0, panel.n_samples - 1, _PEOPLE_FOR_ERROR_RATE).astype(np.int64))
-        chunks = np.array_split(people, -(-len(people) // 64))
-        fits = np.vstack(
-            list(work.map(lambda chunk: self._log_likelihoods(self._dosage(panel.calls(chunk)), _ERROR_RATES), chunks))
-        )
+    def _shares(self, fits: Array) -> Array:
+        """How common each error rate is among people with these log-likelihoods, by EM."""
         shares = np.ones(len(_ERROR_RATES))
         for _ in range(200):
             shares = _posterior(fits, shares + 1e-300).sum(axis=0) + _CLEAN_PRIOR * (_ERROR_RATES == 0)
-        shares /= shares.sum()
+        return shares / shares.sum()
+
+    def apparent_rate(self, dosage: Array) -> float:
+        """The highest error rate that clean people (people, inputs) may seem to have: no model knows every haplotype."""
+        rates = np.linspace(0, 0.02, 21)
+        fit = self._log_likelihoods(dosage, rates).sum(axis=0)
+        return float(rates[fit >= fit.max() - _PLAUSIBLE].max())
+
+    def _learn_shares(self, panel: Panel, work: Work) -> Array:
+        """From people spread evenly through the file, so that every shard learns the same."""
+        people = np.unique(np.linspace(0, panel.n_samples - 1, _PEOPLE_FOR_ERROR_RATE).astype(np.int64))
+        dosages = (self._dosage(panel.calls(chunk)) for chunk in np.array_split(people, -(-len(people) // 64)))
+        shares = self._shares(np.vstack(list(work.map(partial(self._log_likelihoods, rates=_ERROR_RATES), dosages))))
+        low = slice(_OUTLIER_RATE - 1)
+        if shares[low] @ _ERROR_RATES[low] <= (self.clean_rate + _CLEAN_MARGIN) * shares[low].sum():
+            shares[low] = np.eye(_OUTLIER_RATE - 1)[0] * shares[low].sum()
         shares[shares < _LEAST_SHARE] = 0
         if not shares[_OUTLIER_RATE - 1 :].any():
             shares[_OUTLIER_RATE] = _OUTLIER_SHARE
@@ -115,7 +129,7 @@ class Haplotypes:
                 called = np.rint(dosage[doubted].T)
                 differs = sum(every[:, copies] * ((called != copies) & (called >= 0)) for copies in range(3))
                 wrong[:, doubted] = differs * (errors[doubted] > 0)
-            mean, variance = plain.of_chances(self.inputs.row_chances(chances))
+            mean, variance = plain.of_chances(self.inputs.row_chances(chances), self.inputs)
             if len(exact := np.flatnonzero(trusted.all(axis=0))):
                 mean[exact], variance[exact] = plain.of_calls(calls.of_people(exact))[0], 0
             return Prediction(
@@ -132,10 +146,11 @@ class Haplotypes:
         require(alpha.ndim == 3 and alpha.shape == theta.shape and alpha.shape[:2] == jump.shape, "the clusters")
         require(len(jump) and jump.shape[1] == len(self.inputs) and 0 < alpha.shape[2] <= 128, "clusters and inputs")
         rates = None if self.error_rates is None else self.error_rates.astype(float).ravel()
-        return replace(self, jump=jump, alpha=alpha, theta=theta, error_rates=rates)
+        return replace(self, jump=jump, alpha=alpha, theta=theta, error_rates=rates, clean_rate=float(self.clean_rate))
 
     def describe(self) -> dict[str, Any]:
-        shape = {"inputs": len(self.inputs), "fits": len(self.jump), "clusters": len(self._lanes)}
+        shape: dict[str, Any] = {"inputs": len(self.inputs), "fits": len(self.jump), "clusters": len(self._lanes)}
+        shape["clean_rate"] = self.clean_rate
         if self.error_rates is not None and self.error_shares is not None:
             shape["error_rate"] = self.error_rates @ self.error_shares / self.error_shares.sum()
         return shape | {"training": self.training}

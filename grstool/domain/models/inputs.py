@@ -26,6 +26,15 @@ class Inputs:
         rows[self.swap] = rows[self.swap, ::-1]
         return rows
 
+    def merged(self, effect: Array) -> Array:
+        """Move each row's effect (rows, 3, people) to the first row of its variant."""
+        sources, first = np.unique(self.source, return_index=True)
+        for row, lead in enumerate(first[sources.searchsorted(self.source)]):
+            if row != lead:
+                effect[lead] += effect[row, :: -1 if self.swap[row] != self.swap[lead] else 1]
+                effect[row] = 0
+        return effect
+
     def row_dosages(self, dosage: Array) -> Array:
         """From all the inputs' dosages (inputs, people) to the score's rows'."""
         rows = dosage[self.scored[self.source]].astype(float)

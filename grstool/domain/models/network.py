@@ -1,5 +1,6 @@
 """The masked network. Its one forward pass runs on NumPy arrays for scoring, and on torch tensors for training."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -21,7 +22,7 @@ class Heads(NamedTuple):
     mask: Any  # log-odds that each input was corrupted
     inputs: Any  # the clean counts, centred
     score: Any  # standardised: the score, or with genotypes its correction
-    genotypes: Any  # unnormalised log-chances (people, 3, scored inputs), or None
+    genotypes: Any  # chances (people, 3, scored inputs), or None
 
 
 def forward(weights: dict[str, Any], features: Any, own: Any) -> Heads:
@@ -33,11 +34,20 @@ def forward(weights: dict[str, Any], features: Any, own: Any) -> Heads:
     hidden = features
     for name in sorted(name for name in weights if name.startswith("hidden") and not name.endswith("bias")):
         hidden = layer(name, hidden).clip(min=0)
-    genotypes = None
-    if "genotypes" in weights:  # how far a call is trusted depends on how damaged the whole person looks
-        evidence = (layer("genotypes", hidden) + layer("direct", features)).reshape(own[:, 0].shape)
-        genotypes = evidence + own[:, 0] * layer("trust", hidden)[:, None] + own[:, 1] * weights["stand_in_trust"]
-    return Heads(layer("mask", hidden), layer("inputs", hidden), layer("score", hidden)[:, 0], genotypes)
+    mask, inputs, score = layer("mask", hidden), layer("inputs", hidden), layer("score", hidden)[:, 0]
+    if "genotypes" not in weights:
+        return Heads(mask, inputs, score, None)
+    # How far a call is trusted depends on how damaged the whole person looks.
+    evidence = (layer("genotypes", hidden) + layer("direct", features)).reshape(own[:, 0].shape)
+    odds = math.e ** (
+        evidence + own[:, 0] * layer("trust", hidden)[:, None] + own[:, 1] * weights["stand_in_trust"]
+    ).clip(-30, 30)
+    genotypes = odds / odds.sum(1)[:, None]
+    # The denoised genotypes predict their proxies, and a call far from its prediction looks corrupted.
+    inputs = inputs + layer("linked", genotypes[:, 1] + 2 * genotypes[:, 2] - 1)
+    calls = features.reshape(len(features), 3, inputs.shape[1])
+    surprise = abs(calls[:, 1] + 2 * calls[:, 2] - inputs) * (abs(calls).sum(1) > 0)
+    return Heads(mask + (surprise.clip(max=1) - 0.25) * weights["surprise"], inputs, score, genotypes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +85,7 @@ class Network:
         """What the score head corrects: the plain score of the denoised genotypes."""
         if genotypes is None:
             return self.score_mean
-        odds = np.exp(genotypes - genotypes.max(axis=1, keepdims=True))
-        return plain.mean_of_chances(self.inputs.row_chances((odds / odds.sum(axis=1, keepdims=True)).T))
+        return plain.mean_of_chances(self.inputs.row_chances(genotypes.T))
 
     def apply(self, plain: Plain, dosage: Array, present: Array) -> tuple[Array, Array]:
         """Scores, and the chance (inputs, people) that each call was corrupted."""

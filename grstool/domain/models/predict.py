@@ -10,6 +10,7 @@ import pyarrow as pa
 from grstool.core.columns import Array, added
 from grstool.core.work import Work
 from grstool.domain.models.formula import Formula, expecting, variance_of
+from grstool.domain.models.inputs import Inputs
 from grstool.domain.models.model import Model, Prediction, StandIns
 from grstool.domain.panel import Calls, Panel
 
@@ -48,9 +49,10 @@ class Plain:
     def mean_of_chances(self, chances: Array) -> Array:
         return self.of_chances(chances)[0] if self.diplotype else self._linear.mean(expecting(chances))[0]
 
-    def of_chances(self, chances: Array) -> tuple[Array, Array]:
-        """The first score's mean and variance, with the variants independent given their chances."""
+    def of_chances(self, chances: Array, inputs: Inputs | None = None) -> tuple[Array, Array]:
+        """The first score's mean and variance, with the variants independent. ``inputs`` says which rows share one."""
         effect, variance = self._linear.effects(chances)
+        effect = inputs.merged(effect) if inputs else effect
         mean = self._linear.mean(expecting(chances))[0]
         if self.diplotype:
             n_tags = len(self.diplotype.haplotypes)
