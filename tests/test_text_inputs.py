@@ -91,6 +91,28 @@ def test_every_ordinary_form_gives_the_clean_result(name, clean_files, cli):
         assert cli(INPUTS[name]).out.lower() == clean, form
 
 
+@pytest.mark.parametrize(
+    "name, change",
+    [
+        ("c.psam", lambda rows: rows.iloc[:, ::-1]),
+        ("t.tsv", lambda rows: rows.assign(A=rows.A.map("{:.0E}".format), Remarks="checked")),
+        ("y.tsv", lambda rows: rows.assign(Remarks="checked")),
+        ("x.tsv", lambda rows: rows.assign(site=rows.site.where(rows.index > 9, rows.site.str.title() + "."))),
+    ],
+)
+def test_other_orders_spellings_and_remarks(name, change, clean_files, cli):
+    shutil.copytree(clean_files, ".", dirs_exist_ok=True)
+    clean = cli(INPUTS[name]).out
+    change(table(name)).to_csv(name, sep="\t", index=False)
+    assert cli(INPUTS[name]).out == clean
+
+
+def test_frequencies_of_other_variants_are_refused(clean_files, cli):
+    shutil.copytree(clean_files, ".", dirs_exist_ok=True)
+    table("f.afreq").assign(ID="other").to_csv("f.afreq", sep="\t", index=False)
+    assert "f.afreq" in cli(INPUTS["f.afreq"], code=1).err
+
+
 def shown(cli, text, *options):
     Path("w.txt").write_text(text)
     return json.loads(cli("model show w.txt --json", *options).out)["scores"][0]

@@ -117,6 +117,18 @@ def _judge_people(job: Job, outcome: Outcome, totals: Array, prediction: Predict
                 column[prediction.by_person["share_inputs_missing"] > job.rules.max_filled if own else too_few] = np.nan
 
 
+def _check_frequencies(job: Job, frequency: Array, work: Work) -> None:
+    lacking = np.count_nonzero(np.isnan(frequency))
+    if lacking == len(frequency):
+        raise InputError(
+            f"{job.rules.read_freq} gives no scored variant's frequency. Give it the genotypes' IDs and alleles."
+        )
+    if lacking:
+        work.warn(
+            f"{job.rules.read_freq} lacks {lacking:,} scored variants, which take the score's or the cohort's frequency."
+        )
+
+
 def settle(
     job: Job, partials: list[Partial], match: Match | None, reopen: Callable[[], Cohort], work: Work
 ) -> tuple[Job, Outcome, dict[int, str], Panel | None]:
@@ -129,6 +141,8 @@ def settle(
         work.warn("--min-info had no effect: the genotypes give no R2, DR2 or INFO.")
     if refused := _all_refused(job, outcome):
         return job, with_dependents(job, outcome), refused, None
+    if job.given and len(match.links):
+        _check_frequencies(job, job.given.of(found[match.links.variant]), work)
     adder = cache(lambda: Adder(job.valuer, job.share, reopen(), partials[0].totals, work))
     links = repair(job, found, summed(job, match.links), done, adder)
     blocks, held = list[Block](), match.links[job.model.weights.rows.held[match.links.row]]

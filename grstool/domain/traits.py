@@ -77,12 +77,24 @@ def _decode(cells: Cells, column: int, name: str, case_value: str | None) -> tup
     return values - (2 in found and found <= {1, 2}), found <= {0, 1} or found <= {1, 2}
 
 
+def _is_remark(table: PeopleTable, column: int) -> bool:
+    """Words, but none that could say who is a case."""
+    words = {row[column].lower() for row in table.table.sample}
+    return table.table.holds_words(column) and words.isdisjoint(word for pair in _WORDS for word in pair)
+
+
+def _levels(text: Strings) -> Strings:
+    """Spellings of one word as one level."""
+    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), ".")
+
+
 def _trait_column(table: PeopleTable, options: Traits, group: str | None) -> int:
     if options.pheno_name:
         return table.table.column(options.pheno_name)
     columns = [column for column in table.values if not group or plain_name(table.name(column)) != plain_name(group)]
-    if len(columns) > 1:
+    if len(columns) > 1 and not options.case_value:
         columns = [column for column in columns if plain_name(table.name(column)) in TRAIT_NAMES] or columns
+        columns = [column for column in columns if not _is_remark(table, column)] or columns
     if len(columns) != 1:
         names = some(map(table.name, columns), 12)
         raise InputError(
@@ -106,7 +118,7 @@ def _covariates(path: Path, options: Traits, skipped: set[str], people: Samples)
         if (values := _numbers_or_text(cells, column, table.name(column))) is not None:
             columns.append(_spread(values, rows))
             continue
-        levels = pc.ascii_lower(cells[column]).dictionary_encode()
+        levels = _levels(cells[column]).dictionary_encode()
         if len(levels.dictionary) > _MOST_LEVELS:
             raise InputError(
                 f"{path}: {table.name(column)} has over {_MOST_LEVELS} levels. Leave it out with --covar-name."

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from grstool.core.columns import Array, as_numpy, strings
-from grstool.core.errors import InputError
+from grstool.core.columns import Array, as_numpy
+from grstool.core.errors import InputError, some
 from grstool.core.types import Block, Variants
 from grstool.core.work import Work
 from grstool.formats.blocks import pack
@@ -21,20 +20,24 @@ from grstool.formats.text import Line, open_table, plain_name
 from grstool.formats.variants import variants_from_rows
 
 _UNNAMED_ALLELE = "counted"  # matches only another table's column of the same name
-_CODES = {f"{copies}{end}": copies for copies in range(3) for end in ("", ".0", ",0", ".00")}
-_CODES |= dict.fromkeys([*MISSING_WORDS, "-9"], -1)
 _BAD = 3
 
 
+def _code(cell: str) -> int:
+    """The copies, -1 for missing, or _BAD."""
+    value = float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else None
+    return -1 if value == -9 or cell.lower() in MISSING_WORDS else int(value or 0) if value in (0, 1, 2) else _BAD
+
+
 def _recognise(cells: list[str]) -> Line | None:
-    counts = sum(cell.lower() in _CODES for cell in cells if cell)
+    counts = sum(_code(cell) != _BAD for cell in cells if cell)
     return Line.ROW if len(cells) > 1 and (2 * counts >= len(cells) or is_number(cells[-1])) else None
 
 
 def _calls(cells: Cells, columns: list[int]) -> Array:
-    text = pc.ascii_lower(pa.concat_arrays([cells[column] for column in columns]))
-    code = as_numpy(pc.index_in(text, strings(list(_CODES))).fill_null(len(_CODES)))
-    return np.array([*_CODES.values(), _BAD], np.int8)[code].reshape(len(columns), len(cells))
+    text = pa.concat_arrays([cells[column] for column in columns]).dictionary_encode()
+    codes = np.array([_code(cell) for cell in text.dictionary.to_pylist()], np.int8)
+    return codes[as_numpy(text.indices)].reshape(len(columns), len(cells))
 
 
 class TableSource(MemorySource):
@@ -53,8 +56,13 @@ class TableSource(MemorySource):
             *(c for c, name in enumerate(names) if name in ("", "sex", *PEDIGREE_NAMES)),
         }
         snps = [column for column in range(table.width) if column not in others]
+        if worded := [column for column in snps if table.holds_words(column)]:
+            work.warn(
+                f"{path}: columns of words are no SNPs, and are left out: {some(table.header[c] for c in worded)}."
+            )
+            snps = [column for column in snps if column not in worded]
         if not snps or len({table.header[column].lower() for column in snps}) < len(snps):
-            raise InputError(f"{path} needs SNP columns, each with a name of its own. Mend its header.")
+            raise InputError(f"{path} needs SNP columns of 0, 1 and 2, each with a name of its own. Mend its header.")
         labels = [column for column in (family, person, trait) if column is not None]
         blocks, kept, self._faults = [], [], dict[int, str]()
         for cells in work.map(lambda load: load(), table.loaders([*snps, *labels])):

@@ -60,8 +60,7 @@ def make_samples(
 
 
 def _pedigree_line(cells: list[str]) -> Line | None:
-    names = [plain_name(cell) for cell in cells[:2]]
-    if names[0] == "iid" or names == ["fid", "iid"]:
+    if "iid" in map(plain_name, cells):
         return Line.HEADER
     return Line.ROW if len(cells) >= 5 and (is_number(cells[4]) or len(cells[4]) <= 6) else None
 
@@ -98,7 +97,7 @@ def read_sample_file(path: Path) -> tuple[Samples, list[Strings]]:
     iid = 1 if names[1:2] in (["id2"], ["iid"]) else 0
     sex = names.index("sex") if "sex" in names else None
     cells = table.read([0, iid, sex or 0])
-    if table.sample and table.sample[0][0] == "0" and set(table.sample[0]) <= set("0DCPB") | {""}:
+    if table.sample and table.sample[0][0] == table.sample[0][iid] == "0":
         cells = cells.filter(np.arange(len(cells)) > 0)  # the row of column types
     first, second = cells.ids(0, "ID"), cells.ids(iid, "ID")
     samples = make_samples(path, second, first if iid else None, cells[sex] if sex else None, lines=cells.line)

@@ -9,7 +9,6 @@ from typing import Any
 from grstool.core.columns import Array
 from grstool.core.errors import InputError
 from grstool.core.types import Samples
-from grstool.formats.cells import MISSING_WORDS, is_number
 from grstool.formats.people_table import TRAIT_NAMES, PeopleTable
 from grstool.formats.samples import make_samples
 from grstool.formats.text import choose_columns, plain_name
@@ -34,18 +33,10 @@ def read_scores(path: Path, chosen: tuple[str, ...] = ()) -> ScoreTable:
     names = {column: table.name(column) for column in table.values}
 
     def is_score(column: int) -> bool:
-        name, cells = (
-            names[column],
-            [row[column] for row in table.table.sample if row[column].lower() not in MISSING_WORDS],
-        )
+        name = names[column]
         describes = any(name.endswith(end) and name.removesuffix(end) in names.values() for end in _NO_PARTS)
         other = plain_name(name) in _NO_SCORES and len(names) > 1 and column != min(names)
-        return (
-            not describes
-            and not other
-            and plain_name(name) != "allelect"
-            and 2 * sum(map(is_number, cells)) >= len(cells)
-        )
+        return not describes and not other and plain_name(name) != "allelect" and not table.table.holds_words(column)
 
     columns = choose_columns(table.table, chosen) or list(filter(is_score, names))
     if not columns or len({table.name(column) for column in columns}) < len(columns):

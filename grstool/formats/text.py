@@ -19,7 +19,7 @@ import pyarrow.csv
 from grstool.core import limits
 from grstool.core.columns import strings
 from grstool.core.errors import InputError
-from grstool.formats.cells import Cells, is_number
+from grstool.formats.cells import MISSING_WORDS, Cells, is_number
 
 _BATCH_BYTES = 4 << 20
 _SEPARATORS = "\t;,| "  # a space stands for any run of white space
@@ -124,6 +124,11 @@ class Table:
             return int(choice) - 1
         has = ", ".join(self.header[:40]) or f"no header and {self.width} columns"
         raise InputError(f"{self.path} has no column {choice}. It has {has}.")
+
+    def holds_words(self, column: int) -> bool:
+        """Whether its first rows have values, and most are no numbers."""
+        given = [row[column] for row in self.sample if row[column].lower() not in MISSING_WORDS]
+        return 2 * sum(map(is_number, given)) < len(given)
 
     def loaders(self, columns: Iterable[int]) -> Iterator[Callable[[], Cells]]:
         """Loaders of the chosen columns, a run of rows each, for any thread. A table can be read once."""

@@ -74,7 +74,7 @@ class Haplotypes:
         return shares / shares.sum()
 
     def apparent_rate(self, dosage: Array) -> float:
-        """The highest error rate that clean people (people, inputs) may seem to have: no model knows every haplotype."""
+        """The highest error rate that clean people (people, inputs) may seem to have, since no model is exact."""
         rates = np.linspace(0, 0.02, 21)
         fit = self._log_likelihoods(dosage, rates).sum(axis=0)
         return float(rates[fit >= fit.max() - _PLAUSIBLE].max())
