@@ -119,12 +119,14 @@ TRAIN = f"--vcf {REFERENCE} --weights real.w --proxies real.proxies.tsv"
 
 TARGETS = {
     "bed": score("bed, 100,000 × 100,000", "big", "--bfile big", "big.w", target=8, memory=600),
-    "bed-32": score("the same, 32 scores", "big", "--bfile big", "big.weights.tsv", columns=32, target=3, memory=1000),
+    "bed-32": score(
+        "bed, 100,000 × 100,000, 32 scores", "big", "--bfile big", "big.weights.tsv", columns=32, target=3, memory=1000
+    ),
     "genome-wide": score("bed, 2,500 × 1,000,000", "wide", "--bfile wide", "wide.w", memory=1000),
     "pgen": score("pgen, 100,000 × 100,000", "pgen", "--pfile big", "big.w", target=4, memory=600),
     "pgen-dosages": score("pgen dosages, 25,000 × 30,000", "dosages", "--pfile dose", "dose.w", memory=600),
-    "vcf": dosage("VCF.gz with GT:DS, the same", "vcf", "dose.vcf.gz", "dose.w", target=4, memory=600),
-    "bgen": dosage("BGEN 1.2, 8 bits, the same", "bgen", "dose.bgen", "dose.w", target=3, memory=600),
+    "vcf": dosage("VCF.gz with GT:DS, 25,000 × 30,000", "vcf", "dose.vcf.gz", "dose.w", target=4, memory=600),
+    "bgen": dosage("BGEN 1.2, 8 bits, 25,000 × 30,000", "bgen", "dose.bgen", "dose.w", target=3, memory=600),
     "indexed": dosage("70 variants of that VCF, indexed", "vcf", "dose.vcf.gz", "seventy.w", target=10, memory=600),
     "pairs": Job(
         "mrs-fit, all pairs of 10,000 × 10,000",

@@ -13,6 +13,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 from scripts.bench_data import make
 from scripts.bench_jobs import JOBS, OTHERS, TARGETS, Job
 
@@ -43,8 +45,7 @@ def ours(job: Job, threads: int = 2) -> str:
 
 
 def run(job: Job, repeats: int) -> dict:
-    for name in job.needs.split("+"):
-        make(name)
+    make(job.needs)
     os.sync()  # or the inputs just made would be written out while we time
     own, theirs, same = [measure(ours(job))], [], None
     for turn in range(repeats):
@@ -88,6 +89,27 @@ def row(job: Job, result: dict) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def work_in(folder: str) -> None:
+    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    Path(folder).mkdir(exist_ok=True)
+    os.chdir(folder)
+
+
+def chart(results: dict, path: str) -> None:
+    shown = [result for name, result in results.items() if TARGETS.get(name, OTHERS["cold"]).peer_name == "plink2"]
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    axes, ratios = figure.subplots(), [result["ratio"] for result in shown]
+    bars = axes.barh([result["title"] for result in shown], ratios, color="#0072B2")
+    axes.bar_label(
+        bars, [f"{r['ratio']:.1f}× ({r['seconds']:.1f} s against {r['peer_seconds']:.1f} s)" for r in shown], padding=4
+    )
+    axes.axvline(1, color="#333333", linewidth=1)
+    axes.set(xlabel="Times faster than plink2 --score (people × variants; two threads)", xlim=(0, 1.55 * max(ratios)))
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("jobs", nargs="*", help=f"of {', '.join(JOBS)}")
@@ -96,15 +118,15 @@ def main() -> None:
     options = parser.parse_args()
     groups = {"targets": TARGETS, "others": OTHERS}
     names = [name for asked in options.jobs or groups for name in groups.get(asked, [asked])]
-    os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    Path(options.folder).mkdir(exist_ok=True)
-    os.chdir(options.folder)
+    work_in(options.folder)
     print("| Job | grstool | Peak memory | Peer | Ratio | Target | Answers |\n|---|---|---|---|---|---|---|")
     results = {}
     for name in names:
         results[name] = run(JOBS[name], options.repeats)
         print(row(JOBS[name], results[name]), flush=True)
         Path("results.json").write_text(json.dumps(results, indent=1))
+    if TARGETS.keys() <= results.keys():
+        chart(results, "speed.png")
     sys.exit(any(result["same"] is False for result in results.values()))
 
 

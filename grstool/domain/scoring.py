@@ -124,9 +124,7 @@ def _check_frequencies(job: Job, frequency: Array, work: Work) -> None:
             f"{job.rules.read_freq} gives no scored variant's frequency. Give it the genotypes' IDs and alleles."
         )
     if lacking:
-        work.warn(
-            f"{job.rules.read_freq} lacks {lacking:,} scored variants, which take the score's or the cohort's frequency."
-        )
+        work.warn(f"{job.rules.read_freq} lacks {lacking:,} scored variants. They are filled as without it.")
 
 
 def settle(

@@ -53,7 +53,7 @@ def _decode(cells: Cells, column: int, name: str, case_value: str | None) -> tup
     values = _numbers_or_text(cells, column, "trait")
     if values is None:
         text, missing = (
-            pc.ascii_lower(cells[column]),
+            _levels(cells[column]),
             is_missing(cells[column]) | as_numpy(pc.equal(cells[column], "-9")),
         )
         levels = set(text.filter(~missing).unique().to_pylist())

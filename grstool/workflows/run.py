@@ -113,7 +113,7 @@ class Run:
     def create(self, ending: str) -> IO[bytes]:
         """An output, under a hidden name until the run ends well."""
         if not self.writes_files:
-            return self._pending.setdefault(Path(os.devnull), open(os.devnull, "wb"))  # noqa: SIM115
+            return self._pending.setdefault(Path(ending), open(os.devnull, "wb"))  # noqa: SIM115
         self.plan(ending)
         path = self.path(ending)
         try:
