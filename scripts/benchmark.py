@@ -3,6 +3,8 @@
     python -m scripts.benchmark [JOB ... | targets | others] [--folder bench] [--repeats 2]
 
 Whole processes on two threads, alternated, with warm caches; the best time counts. Run nothing else meanwhile.
+Needs Debian's plink2, plink1.9, bcftools, tabix, beagle, shapeit4-example and libopenblas0: without the last,
+plink2 is many times slower on several scores, which would flatter us.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import math
 import os
 import subprocess
 import sys
+from ctypes.util import find_library
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -118,6 +121,8 @@ def main() -> None:
     options = parser.parse_args()
     groups = {"targets": TARGETS, "others": OTHERS}
     names = [name for asked in options.jobs or groups for name in groups.get(asked, [asked])]
+    if any("col-nums" in (JOBS[name].peer or "") for name in names) and not find_library("openblas"):
+        sys.exit("Install libopenblas0 first: plink2 needs it to be fast on several scores.")
     work_in(options.folder)
     print("| Job | grstool | Peak memory | Peer | Ratio | Target | Answers |\n|---|---|---|---|---|---|---|")
     results = {}

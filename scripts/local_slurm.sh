@@ -8,7 +8,9 @@ folder=/var/tmp/grstool-slurm
 export SLURM_CONF=$folder/slurm.conf
 
 for name in slurmd slurmctld munged; do
-  [ ! -f "$folder/$name.pid" ] || kill "$(cat "$folder/$name.pid")" 2>/dev/null || true
+  if pid=$(cat "$folder/$name.pid" 2> /dev/null) && kill "$pid" 2> /dev/null; then
+    timeout 10 tail --pid "$pid" --sleep-interval 0.1 -f /dev/null || true # it saves its state as it ends
+  fi
 done
 rm -rf "$folder"
 [ "${1:-start}" = start ] || exit 0

@@ -19,7 +19,7 @@ from grstool.domain.values import Valuer, is_haploid
 from grstool.formats.blocks import select
 
 SUM, FILLED, LOST = range(3)  # planes of the totals: the score, the calls filled, and their scaled weight
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES, _MOST_BLOCK_BYTES = 8 << 20, 128 << 20
 _LEAST_PACKED_ROWS = 512  # fewer would spend more on the totals than on the genotypes
 _REPACK_COST = 5  # of picking one person's call out of a packed row, in additions
 
@@ -36,7 +36,8 @@ class Target:
 def block_rows(n_samples: int, dense: bool, n_columns: int, work: Work) -> int:
     """How many variants to read at a time."""
     row_bytes = (4 * n_samples if dense else n_samples // 4) + 200 + 40 * n_columns
-    wish = max(_BLOCK_BYTES, row_bytes * (8 if dense else _LEAST_PACKED_ROWS))
+    wish = max(_BLOCK_BYTES, row_bytes * (8 if dense else _LEAST_PACKED_ROWS * min(4, 1 + n_columns // 4)))
+    wish = min(wish, _MOST_BLOCK_BYTES)
     rows = max(1, work.block_bytes(wish) // row_bytes)
     return rows // 96 * 96 or rows  # whole passes of either packed kernel
 

@@ -12,7 +12,7 @@ from grstool.kernels.terms import add_stripe, place_terms
 
 _WIDE = 8  # scores in one vector
 _WIDE_COST = 2.5  # of a wide term, in narrow ones
-_MOST_STRIPE, _STRIPE_BYTES = 1 << 15, 8 << 20
+_MOST_STRIPE, _STRIPE_BYTES = 1 << 15, 2 << 20
 _NO_SCALE = np.empty((0, 0), np.float32)
 
 
