@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from scipy.stats import rankdata
 
-from tests.cohorts import Cohort, fates, record, scores, table, write
+from tests.cohorts import Cohort, fates, record, scores, table, write, write_vcf
+from tests.conftest import peer
 from tests.test_score import assert_close
 
 SAVED = Path(__file__).parent / "saved"
@@ -86,3 +87,14 @@ def test_files_saved_by_earlier_releases_still_score(kind, cli):
         ours[saved.select_dtypes("number").columns], saved.select_dtypes("number"), rtol=1e-5, atol=1e-5
     )
     assert json.loads(cli(f"model show v1-{kind}.model --json").out)["kind"] == record()["scores"][0]["kind"] == kind
+
+
+@pytest.mark.parametrize("source, code", [("vcf", 0), ("bed", 1)])
+def test_only_a_trusted_ref_allele_is_frozen(source, code, cli):
+    """A pgen made from a .bed flags its REF alleles as provisional."""
+    cohort = Cohort.draw(20, 8)
+    cohort.weights()
+    peer("plink2", *cohort.write(source).split(), "--make-pgen", "--out", "p")
+    cli("score --pfile p --weights w.tsv --freeze --out f")
+    blocks = "\n".join(f"{chrom} 1 . A <NON_REF> END=999999 GT 0/0" for chrom in "123")
+    cli(f"score --vcf {write_vcf('g.vcf', 'a', blocks)} --model f.model --out o", code=code)

@@ -21,6 +21,7 @@ from grstool.kernels.packed import pack_calls
 
 _CACHE_BYTES = 800 << 10  # unpacked calls are packed again while still in the cache
 _VARIANTS_A_BLOCK = 1 << 16
+_MODES_WITH_FLAGS = (2, 3, 4, 0x10, 0x11)
 _DOSAGE_BITS = 0x60
 
 
@@ -45,7 +46,6 @@ def _has_dosages(path: Path, n_variants: int) -> bool:
 
 class PgenSource:
     streamed = sequential = dense = used_index = False
-    knows_reference = True
 
     def __init__(self, prefix: str, with_quality: bool = False) -> None:
         self.path, self._psam = Path(prefix + ".pgen"), beside(prefix, ".psam", ".fam")
@@ -55,6 +55,8 @@ class PgenSource:
         for path in self.files:
             file_size(path)
         self.samples = read_pedigree(self._psam)
+        header = read_at(self.path, 0, 12)  # a fileset made from a .bed has only provisional REF alleles
+        self.knows_reference = len(header) == 12 and header[2] in _MODES_WITH_FLAGS and header[11] >> 6 == 1
         self._with_quality = with_quality
         self._n_variants = 0
         self._extra_alts: list[Array] = []

@@ -29,10 +29,10 @@ def check_settings(settings: commands.Score) -> None:
 
 
 def plan_jobs(
-    settings: commands.Score, work: Work, cohort: Cohort | None = None
+    settings: commands.Score, work: Work
 ) -> tuple[Cohort, list[Job], list[str]]:
     """Also why any weights file could not be read."""
-    cohort = cohort or open_cohort(settings, work)
+    cohort = open_cohort(settings, work)
     models, failures = load_scores(settings, work, widener(settings.q_score_range, settings.format == "sscore"))
     if settings.error_rate is not None and not any(model.kind == "haplotype" for model in models):
         raise UsageError("--error-rate goes with a model from train-haplotype-model.")

@@ -8,7 +8,7 @@ from grstool.workflows.run import Run
 from grstool.workflows.score_outputs import ENDINGS, write_outputs
 
 
-def score(settings: commands.Score, run: Run, cohort: Cohort | None = None) -> None:
+def score(settings: commands.Score, run: Run) -> None:
     check_settings(settings)
     if settings.freeze or settings.shard:
         run.need_files()
@@ -21,7 +21,7 @@ def score(settings: commands.Score, run: Run, cohort: Cohort | None = None) -> N
         from grstool.workflows.cluster import score_on_cluster
 
         return score_on_cluster(settings, run)
-    cohort, jobs, failures = plan_jobs(settings, run.work, cohort)
+    cohort, jobs, failures = plan_jobs(settings, run.work)
     run.plan(
         reading=[*cohort.files, *(path for job in jobs[: bool(settings.weights)] for path in job.model.weights.paths)]
     )

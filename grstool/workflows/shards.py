@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,11 @@ class Part:
     inputs: list[str]
 
 
-_TYPES = (*MODEL_TYPES, Part, Shard, Job, Rules, Samples, VariantFilter, Frequencies, Partial, Links, Survey)
-_TYPES += (Result, Outcome, Prediction)  # type: ignore[assignment]
+_TYPES = (
+    *MODEL_TYPES,
+    *(Part, Shard, Job, Rules, Samples, VariantFilter, Frequencies),
+    *(Partial, Links, Survey, Result, Outcome, Prediction),
+)
 
 
 def anchored(settings: commands.Score) -> commands.Score:
@@ -152,26 +156,25 @@ def read_part(path: Path) -> Part:
     return read_archive(path, "part", _VERSION, _TYPES, _checked, sealed=True)
 
 
-def add_up(parts: Iterable[Part]) -> Part:
-    """One part whose pieces are lists, in order of shard. Sums move to the first piece as they come, to save memory."""
-    first, *_ = gathered = [next(parts := iter(parts))]
-    for part in parts:
-        for total, piece in zip(first.pieces, part.pieces):
+def _add_up(parts: Iterator[Part], run: Run) -> tuple[Part, list[list[Any]]]:
+    """The first part, and each job's pieces. Sums move to the first piece as they come, to save memory."""
+    first = next(parts)
+    pieces: list[list[Any]] = [[piece] for piece in first.pieces]
+    for part in chain([replace(first, pieces=[])], parts):
+        for own, piece in zip(pieces, part.pieces):
             if isinstance(piece, Partial):
-                total.totals[...] += piece.totals
-        pieces = [replace(piece, totals=np.empty(0)) if isinstance(piece, Partial) else piece for piece in part.pieces]
-        gathered.append(replace(part, pieces=pieces))
-    warnings = list(dict.fromkeys(warning for part in gathered for warning in part.warnings))
-    return replace(first, pieces=list(zip(*(part.pieces for part in gathered))), warnings=warnings)  # type: ignore[arg-type]
+                own[0].totals[...] += piece.totals
+            own.append(replace(piece, totals=np.empty(0)) if isinstance(piece, Partial) else piece)
+        for warning in part.warnings:
+            run.work.warn(warning)
+    return first, pieces
 
 
-def finish_parts(parts: Iterable[Part], run: Run) -> None:
+def finish_parts(parts: Iterator[Part], run: Run) -> None:
     """Give the parts in order of shard."""
-    whole = add_up(parts)
+    whole, pieces = _add_up(parts, run)
     settings = commands.Score(**whole.settings)
     run.plan(*ENDINGS, *[".model"] * settings.freeze, reading=whole.inputs)
-    for warning in whole.warnings:
-        run.work.warn(warning)
 
     @cache
     def reopen() -> Cohort:
@@ -183,7 +186,6 @@ def finish_parts(parts: Iterable[Part], run: Run) -> None:
             deque(() if source.streamed else source.pages(Request()), maxlen=0)
         return cohort
 
-    pieces: Any = whole.pieces
     results = [
         Result.of_people(own) if job.model.by_people else finish(job, own, None, reopen, run.work)
         for job, own in zip(whole.jobs, pieces)

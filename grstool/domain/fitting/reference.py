@@ -23,29 +23,12 @@ from grstool.domain.proxies import find_proxies
 from grstool.domain.scan import runs_by_file
 from grstool.domain.scoring import read_model
 from grstool.domain.stand_ins import with_proxies
+from grstool.domain.tagging import score_variants, scoring_rows
 from grstool.domain.values import is_haploid
 from grstool.formats.blocks import hard_calls
 from grstool.formats.proxies import read_proxies
 
 LEAST_PEOPLE = 50  # fewer give a poor model, and one that comes close to holding their genotypes
-
-
-def scoring_rows(model: Model, outcome: Outcome) -> tuple[Array, Array]:
-    """The rows whose dosages make the score, and for each the row that is read in its place."""
-    weights = outcome.weights
-    own = weights.rows.width > 0
-    own[[member for product in weights.products for member in product.members]] = True
-    own[[product.row for product in weights.products]] = False
-    served, usable = np.arange(len(weights)), model.stand_ins[is_read(weights.rows.fate[model.stand_ins.proxy])]
-    for target, proxy in zip(usable.target[::-1], usable.proxy[::-1]):
-        served[target] = proxy if weights.rows.fate[target] == Fate.STAND_IN else target
-    rows = np.flatnonzero(own & is_counted(weights.rows.fate))
-    return rows, served[rows]
-
-
-def score_variants(model: Model, outcome: Outcome) -> Variants:
-    served = scoring_rows(model, outcome)[1]
-    return outcome.found[np.unique(outcome.variant[served[is_read(outcome.weights.rows.fate[served])]])]
 
 
 @dataclass(frozen=True, eq=False)

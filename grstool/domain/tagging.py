@@ -1,0 +1,62 @@
+"""Which rows of a score are read from the genotypes, and how well proxies tag them."""
+
+import numpy as np
+
+from grstool.core.columns import Array, mixed
+from grstool.core.types import Variants
+from grstool.core.weights import Fate, Weights, is_counted, is_read
+from grstool.domain.fates import Outcome
+from grstool.domain.models.model import Model
+from grstool.formats.proxies import Proxies
+from grstool.formats.variants import KeyIndex
+
+WEAK_R2 = 0.8
+
+
+def scoring_rows(model: Model, outcome: Outcome) -> tuple[Array, Array]:
+    """The rows whose dosages make the score, and for each the row that is read in its place."""
+    weights = outcome.weights
+    own = weights.rows.width > 0
+    own[[member for product in weights.products for member in product.members]] = True
+    own[[product.row for product in weights.products]] = False
+    served, usable = np.arange(len(weights)), model.stand_ins[is_read(weights.rows.fate[model.stand_ins.proxy])]
+    for target, proxy in zip(usable.target[::-1], usable.proxy[::-1]):
+        served[target] = proxy if weights.rows.fate[target] == Fate.STAND_IN else target
+    rows = np.flatnonzero(own & is_counted(weights.rows.fate))
+    return rows, served[rows]
+
+
+def score_variants(model: Model, outcome: Outcome) -> Variants:
+    served = scoring_rows(model, outcome)[1]
+    return outcome.found[np.unique(outcome.variant[served[is_read(outcome.weights.rows.fate[served])]])]
+
+
+def _weight_by_row(weights: Weights) -> Array:
+    """Absolute weights, with each product's shared among its members."""
+    weight, own = np.zeros(len(weights)), weights.rows.width > 0
+    weight[own] = np.abs(weights.values[weights.rows.start[own]])
+    for product in weights.products:
+        weight[list(product.members)] += weight[product.row] / len(product.members)
+    return weight
+
+
+def _best_r2(variants: Variants, proxies: Proxies) -> Array:
+    of_owner, best, others = np.zeros(len(proxies.variants)), np.zeros(len(variants)), proxies.linkage[~proxies.is_own]
+    np.maximum.at(of_owner, others.owner, others.r2)
+    ours, listed = (mixed(own.file, own.place, own.alt_number) for own in (variants, proxies.variants))
+    asked, found = KeyIndex(listed).find(ours)
+    best[asked] = of_owner[found]
+    return best
+
+
+def weakly_tagged(model: Model, outcome: Outcome, proxies: Proxies) -> dict[str, dict[str, float]]:
+    """The best r² and the share of the weight of each variant with no strong proxy, heaviest first."""
+    weights, (rows, served) = outcome.weights, scoring_rows(model, outcome)
+    read, best, weight = is_read(weights.rows.fate[served]), np.zeros(len(rows)), _weight_by_row(weights)[rows]
+    best[read] = _best_r2(outcome.found[outcome.variant[served[read]]], proxies)
+    weak: dict[str, dict[str, float]] = {}
+    for at in np.flatnonzero(best < WEAK_R2):
+        name = weights.variants.id[rows[at]].as_py() or weights.variants.describe(rows[at])
+        entry = weak.setdefault(name, {"best_r2": best[at], "share_of_weight": 0.0})
+        entry["share_of_weight"] += weight[at] / weight.sum()
+    return dict(sorted(weak.items(), key=lambda item: -item[1]["share_of_weight"]))
