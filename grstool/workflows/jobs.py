@@ -28,9 +28,7 @@ def check_settings(settings: commands.Score) -> None:
         raise UsageError("--freeze and --proxies take weights files or one model, not both or several.")
 
 
-def plan_jobs(
-    settings: commands.Score, work: Work
-) -> tuple[Cohort, list[Job], list[str]]:
+def plan_jobs(settings: commands.Score, work: Work) -> tuple[Cohort, list[Job], list[str]]:
     """Also why any weights file could not be read."""
     cohort = open_cohort(settings, work)
     models, failures = load_scores(settings, work, widener(settings.q_score_range, settings.format == "sscore"))

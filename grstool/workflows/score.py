@@ -1,7 +1,6 @@
 """grstool score"""
 
 from grstool.core import commands
-from grstool.domain.cohort import Cohort
 from grstool.domain.scoring import score_job
 from grstool.workflows.jobs import check_settings, plan_jobs
 from grstool.workflows.run import Run
