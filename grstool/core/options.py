@@ -41,7 +41,7 @@ def is_list(annotation: Any) -> bool:
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 def group(settings: type[Kind]) -> type[Kind]:
     """A frozen dataclass with no comparison, which every start would pay to generate."""
-    return dataclass(settings, frozen=True, kw_only=True, eq=False, repr=False)  # type: ignore[call-overload]
+    return dataclass(settings, frozen=True, kw_only=True, eq=False, repr=False)
 
 
 @group

@@ -16,7 +16,7 @@ def count_dense(dosage: Array, kept: Array, alleles: Array, called: Array) -> No
         total, count = 0.0, np.int32(0)
         for sample in range(row.size):
             value = row[sample] * kept[sample]
-            total += value if value == value else np.float32(0)
+            total += np.float64(value if value == value else np.float32(0))
             count = np.int32(count + (value == value))
         alleles[variant], called[variant] = total, count
 
