@@ -3,12 +3,14 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.stats import rankdata
 
+from grstool.domain.models.files import load_model
 from tests.cohorts import Cohort, fates, record, scores, table, write, write_vcf
 from tests.conftest import peer
 from tests.test_score import assert_close
@@ -87,6 +89,16 @@ def test_files_saved_by_earlier_releases_still_score(kind, cli):
         ours[saved.select_dtypes("number").columns], saved.select_dtypes("number"), rtol=1e-5, atol=1e-5
     )
     assert json.loads(cli(f"model show v1-{kind}.model --json").out)["kind"] == record()["scores"][0]["kind"] == kind
+
+
+@pytest.mark.parametrize("rates, shares", [([], []), ([0, 0.1], [1.0]), ([0.1], None)])
+def test_a_model_whose_error_rates_lack_shares_is_refused(rates, shares):
+    model = load_model(str(SAVED / "v1-haplotype.model"))
+    damaged = replace(
+        model.learned, error_rates=np.array(rates), error_shares=None if shares is None else np.array(shares)
+    )
+    with pytest.raises(ValueError, match="error rates"):
+        damaged.checked(10**6)
 
 
 @pytest.mark.parametrize("source, code", [("vcf", 0), ("bed", 1)])

@@ -146,6 +146,9 @@ class Haplotypes:
         require(alpha.ndim == 3 and alpha.shape == theta.shape and alpha.shape[:2] == jump.shape, "the clusters")
         require(len(jump) and jump.shape[1] == len(self.inputs) and 0 < alpha.shape[2] <= 128, "clusters and inputs")
         rates = None if self.error_rates is None else self.error_rates.astype(float).ravel()
+        if rates is not None:
+            paired = self.error_shares is not None and self.error_shares.shape == rates.shape
+            require(paired and len(rates), "the error rates and their shares")
         return replace(self, jump=jump, alpha=alpha, theta=theta, error_rates=rates, clean_rate=float(self.clean_rate))
 
     def describe(self) -> dict[str, Any]:
