@@ -54,9 +54,10 @@ def weakly_tagged(model: Model, outcome: Outcome, proxies: Proxies) -> dict[str,
     weights, (rows, served) = outcome.weights, scoring_rows(model, outcome)
     read, best, weight = is_read(weights.rows.fate[served]), np.zeros(len(rows)), _weight_by_row(weights)[rows]
     best[read] = _best_r2(outcome.found[outcome.variant[served[read]]], proxies)
+    share = weight / weight.sum()
     weak: dict[str, dict[str, float]] = {}
     for at in np.flatnonzero(best < WEAK_R2):
         name = weights.variants.id[rows[at]].as_py() or weights.variants.describe(rows[at])
         entry = weak.setdefault(name, {"best_r2": best[at], "share_of_weight": 0.0})
-        entry["share_of_weight"] += weight[at] / weight.sum()
+        entry["share_of_weight"] += share[at]
     return dict(sorted(weak.items(), key=lambda item: -item[1]["share_of_weight"]))
