@@ -269,6 +269,18 @@ def test_the_papers_recipe_and_its_ablations_are_settings(here, cli):
     assert record("m")["counts"]["examples"] == 320  # enough people of its own, less those held out
 
 
+def test_a_seed_gives_one_network_on_each_device_that_is_here(here, cli):
+    import torch
+
+    cli("corrupt --bfile others --rate 0.15 --missing-rate 0.03 --out n")
+    cli("score --bfile n --model mlp.model --out cpu")
+    for device in ["cpu", *["cuda", "cuda:0"] * torch.cuda.is_available()]:
+        cli(f"train-masked-mlp --bfile reference {SCORE} --config quick.toml --device {device} --threads 3 --out m")
+        cli(f"score --bfile n --model m.model --out {device}.again")
+        assert np.abs(scores(f"{device}.again") - scores("cpu")).max() < 0.05 * scores("cpu").std()
+        assert np.array_equal(scores(f"{device}.again"), scores("cpu" if device == "cpu" else "cuda.again"))
+
+
 def test_bad_training_input_leaves_no_model(here, cli):
     cohort = here[0]
     constant = replace(cohort, dosage=np.where((cohort.variants.id == "rs2").to_numpy()[:, None], 0, cohort.dosage))
