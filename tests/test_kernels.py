@@ -90,6 +90,7 @@ def test_numbers_are_written_as_c_writes_them():
 def test_key_index_finds_every_equal_pair(keys, queries, ordered):
     if ordered:
         keys = [key * (place % 4 > 0) for place, key in enumerate(sorted(map(abs, keys)))]
+        keys = [*range(100, 300), *keys] if len(queries) % 2 else keys  # a long run, then one that is out of place
     found = KeyIndex(np.array(keys, np.int64)).find(np.array(queries, np.int64))
     assert list(zip(*found)) == [(q, k) for q, a in enumerate(queries) for k, b in enumerate(keys) if a == b != 0]
 
@@ -160,11 +161,14 @@ def test_vcf_and_bcf_kernels_against_plain_parsing_and_cyvcf2(binary, seed, n_pe
             row += 1
 
 
-@given(st.lists(st.lists(st.text("ACGT", max_size=4), max_size=30), min_size=1, max_size=6))
-def test_a_pile_equals_its_parts_end_to_end(runs):
+@given(
+    st.lists(st.lists(st.text("ACGT", max_size=4), max_size=30), min_size=1, max_size=6),
+    st.floats(0.01, 2) | st.just(0),
+)
+def test_a_pile_equals_its_parts_end_to_end_whatever_it_expects_and_whenever_they_are_copied(runs, done):
     parts = [variants_from_rows([("1", len(text), text, text, "A") for text in ["spare", *run]])[1:] for run in runs]
     pile = Pile(parts[0])
-    for part in parts:
-        pile.add(part)
+    for copy in reversed([copy for part in parts for copy in pile.claim(part, done)]):
+        copy()
     for name, column in Variants.concat(parts).columns().items():
         np.testing.assert_array_equal(pile.whole().columns()[name], column)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import grstool
+from grstool.core import work
 from grstool.core.types import Request, Variants
 from grstool.core.work import Work
 from grstool.domain import scan, summing
@@ -27,6 +28,7 @@ def assert_close(found, expected, tolerance=1e-9):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(scan, "_PAGE_BYTES", 1)
+    monkeypatch.setattr(work, "_CELLS_A_RUN", 7)
     monkeypatch.setattr(summing, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(summing, "_LEAST_PACKED_ROWS", 5)
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 Array = np.ndarray[Any, Any]
 Strings: TypeAlias = pa.StringArray
+_LONG_RUN = 64
 
 
 def strings(values: Any) -> Strings:
@@ -22,7 +23,8 @@ def strings_from(offsets: Array, text: Array) -> Strings:
 
 
 def repeated(text: str, count: int) -> Strings:
-    return pa.repeat(text, count)
+    data = np.frombuffer(text.encode(), np.uint8)
+    return strings_from(np.arange(count + 1, dtype=np.int32) * len(data), np.tile(data, count))
 
 
 def as_numpy(column: pa.Array) -> Array:
@@ -82,9 +84,18 @@ def is_sorted(keys: Array) -> bool:
     return bool((keys[1:] >= keys[:-1]).all())
 
 
+def is_nearly_sorted(keys: Array) -> bool:
+    """As sites are, with chromosomes in another order or a few lifted elsewhere. A merge sort then has little to do."""
+    return bool(_LONG_RUN * np.count_nonzero(keys[1:] < keys[:-1]) <= len(keys))
+
+
+def _sorted(keys: Array) -> Array:
+    return keys if is_sorted(keys) else np.sort(keys, kind="stable" if is_nearly_sorted(keys) else None)
+
+
 def distinct_sorted(keys: Array) -> Array:
     """np.unique hashes, which is many times slower on millions of keys."""
-    ordered = keys if is_sorted(keys) else np.sort(keys)
+    ordered = _sorted(keys)
     return ordered[run_starts(ordered)]
 
 
@@ -94,7 +105,7 @@ def is_among(keys: Array, ordered: Array) -> Array:
 
 
 def is_repeated(keys: Array) -> Array:
-    ordered = keys if is_sorted(keys) else np.sort(keys)
+    ordered = _sorted(keys)
     return is_among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
 
 

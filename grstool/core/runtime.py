@@ -81,12 +81,6 @@ def limit_libraries(threads: int) -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def release_memory() -> None:
-    """Hand the heap's holes back to the system."""
-    with suppress(AttributeError):  # not glibc
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def peak_memory() -> int:
     """Peak resident bytes."""
     if sys.platform == "linux":  # getrusage would count the parent's peak too

@@ -1,15 +1,14 @@
 """The weights of all of a run's scores as one table, and what may become of each row."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from itertools import chain
+from enum import Enum, IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from grstool.core.columns import Array, Columns, ragged_range
-from grstool.core.piles import ArrayPile, Pile
+from grstool.core.piles import ArrayPile, Copy, Pile
 from grstool.core.types import Variants
 
 Curve = tuple[float, float, float]  # what 0, 1 and 2 copies of the effect allele are worth
@@ -18,7 +17,7 @@ CURVES: list[Curve] = [(0, 1, 2), (0, 1, 1), (0, 0, 1)]
 EFFECT_IS_REF, OTHER_IS_REF = 1, 2
 
 
-class Fate(IntEnum):
+class Fate(np.int8, Enum):  # NumPy would widen a whole column to compare it with an IntEnum
     """In order: scored, filled in, left out, not counted at all. Model files store these numbers."""
 
     MATCHED = 0
@@ -149,19 +148,18 @@ class Weights:
         return rows[values != 0], values[values != 0]
 
     @classmethod
-    def concat(cls, parts: Iterable["Weights"], same_scores: bool = False) -> "Weights":
+    def concat(cls, parts: Sequence["Weights"], same_scores: bool = False) -> "Weights":
         """Several tables as one; with ``same_scores``, more rows of the first part's scores."""
-        parts = iter(parts)
-        first, second = next(parts), next(parts, None)
-        if second is None:
-            return first
-        joined = _Joiner(first, same_scores)
-        for part in chain([first, second], parts):
-            joined.add(part)
-        return joined.whole()
+        if len(parts) == 1:
+            return parts[0]
+        pile, n_rows = WeightsPile(parts[0], same_scores), sum(map(len, parts))
+        for part in parts:
+            for copy in pile.claim(part, (len(pile) + len(part)) / max(1, n_rows)):
+                copy()
+        return pile.whole()
 
 
-class _Joiner:
+class WeightsPile:
     def __init__(self, like: Weights, same_scores: bool) -> None:
         self.variants, self.rows = Pile(like.variants), Pile(like.rows)
         self.values, self.curves = ArrayPile(like.values), ArrayPile(like.curves)
@@ -171,8 +169,11 @@ class _Joiner:
         self.products: list[Product] = []
         self.remarks: dict[int, str] = {}
 
-    def add(self, part: Weights) -> None:
-        own, n_rows = part.rows, len(self.rows)
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def claim(self, part: Weights, done: float) -> list[Copy]:
+        own, variants, n_rows = part.rows, part.variants, len(self)
         if self.same_scores:
             self.scores = [replace(score, n_rows=score.n_rows + part.scores[0].n_rows) for score in self.scores]
         else:
@@ -182,16 +183,20 @@ class _Joiner:
         if len(part.curves) > len(CURVES):
             own = replace(own, curve=np.where(own.curve < len(CURVES), own.curve, own.curve + len(self.curves)))
         self.paths += [path for path in part.paths if path not in self.paths]
-        file = np.array([self.paths.index(path) for path in part.paths], np.int32)[part.variants.file]
-        self.variants.add(replace(part.variants, file=file))
-        self.rows.add(replace(own, start=own.start + len(self.values)))
-        self.values.add(part.values)
-        self.curves.add(part.curves)
+        if part.paths != self.paths:
+            file = np.array([self.paths.index(path) for path in part.paths], np.int32)
+            variants = replace(variants, file=file[variants.file])
         self.products += [
             Product(row + n_rows, tuple(member + n_rows for member in members), curves)
             for row, members, curves in part.products
         ]
         self.remarks |= {row + n_rows: text for row, text in part.remarks.items()}
+        return [
+            *self.variants.claim(variants, done),
+            *self.rows.claim(replace(own, start=own.start + len(self.values)), done),
+            *self.values.claim(part.values, done),
+            *self.curves.claim(part.curves, done),
+        ]
 
     def whole(self) -> Weights:
         tables = self.variants.whole(), self.rows.whole(), self.values.whole()

@@ -12,6 +12,13 @@ from grstool.core.runtime import usable_memory
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # the stage's name, and the share of it that is done
+_CELLS_A_RUN = 1 << 17
+
+
+def runs_of(n_rows: int, cells_a_row: int = 1) -> list[slice]:
+    """Runs of a long table's rows, each short enough for the arrays made from it to stay in the cache."""
+    step = max(1, _CELLS_A_RUN // cells_a_row)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def no_progress(stage: str, done: float) -> None:
@@ -57,6 +64,11 @@ class Work:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def in_runs(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+        """A result for each run of a table's rows. An empty table is one run."""
+        runs = runs_of(n_rows) or [slice(0, 0)]
+        return list(self.alone_if(len(runs) == 1).map(function, runs))
 
     def alone_if(self, sequential: bool) -> "Work":
         return replace(self, threads=1) if sequential else self

@@ -8,7 +8,7 @@ from grstool.core.columns import Array
 from grstool.core.errors import some
 from grstool.core.types import PAR, X
 from grstool.core.weights import Fate, Role, is_counted, is_covered, is_read
-from grstool.domain.coverage import FATES, Tally, tally
+from grstool.domain.coverage import FATES, Tally
 from grstool.domain.fates import Outcome
 from grstool.domain.job import Job
 from grstool.formats.variants import chromosome_name
@@ -100,8 +100,8 @@ def _explain(job: Job, outcome: Outcome, counts: Tally, score: int) -> str:
 def refusals(job: Job, outcome: Outcome) -> dict[int, str]:
     """Why each score that cannot be given is refused. A score's parts stand or fall with it."""
     weights, least, refused = outcome.weights, job.rules.min_overlap, {}
-    counts = tally(weights, weights.rows.fate)
-    inputs = is_read(weights.rows.fate[job.matcher.open]).sum() / max(1, job.matcher.n_open)
+    counts = outcome.counts
+    inputs = np.count_nonzero(is_read(weights.rows.fate) & job.matcher.open) / max(1, job.matcher.n_open)
     enough_inputs = job.model.learned and job.model.learned.robust and inputs >= max(_LEAST_INPUTS, 3 * least - 2)
     for score, about in enumerate(weights.scores):
         if about.whole or about.role != Role.SCORE or (job.model.learned and not len(weights)):

@@ -23,6 +23,10 @@ class VariantFilter:
     without_x: bool
     min_info: float | None
 
+    @property
+    def leaves_some_out(self) -> bool:
+        return self.without_x or any(listed is not None for listed in (self.extract, self.exclude, self.chromosomes))
+
     def leaves_out(self, variants: Variants) -> Array:
         code = variants.chrom_code
         out = (code == X) & self.without_x

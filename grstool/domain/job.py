@@ -1,13 +1,15 @@
 """One model on one cohort: all that scoring it needs apart from the genotypes themselves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from grstool.core.columns import Array, masked
 from grstool.core.settings import Rules
 from grstool.core.types import Samples, Variants
+from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
 from grstool.domain.coverage import tally
 from grstool.domain.filters import VariantFilter
@@ -45,6 +47,10 @@ class Job:
             Frequencies(*read_frequencies(rules.read_freq)) if rules.read_freq else None,
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's workers send no indexes back."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def matcher(self) -> Matcher:
         return Matcher(self.model.weights, self.rules, self.filter, self.sequenced)
@@ -63,8 +69,8 @@ class Job:
         sites = [masked(variants.site, self.matcher.open) for variants in self.model.builds()]
         return np.concatenate(sites) if self.model.other_builds else sites[0]
 
-    def may_fit(self, variants: Variants) -> Array:
-        wanted = self.matcher.may_fit(variants)
+    def may_fit(self, variants: Variants, work: Work) -> Array:
+        wanted = self.matcher.index.may_fit(variants, work)
         return wanted | np.isin(variants.site, self.sites()) if self.model.other_builds else wanted
 
     def on_build_of(self, found: Variants) -> "Job":

@@ -23,14 +23,14 @@ class Links(Columns):
     swap: Array  # the effect allele is not the counted one
     lead: Array
     by_frequency: Array  # an A/T or C/G SNP whose strand is in doubt
-    frequency: Array  # of the effect allele as written, in the cohort; NaN until read
-    called: Array
+    frequency: Array  # of the effect allele as written, in the cohort, once read
+    called: Array  # 0 until read
 
     @classmethod
     def of(cls, row: Array, variant: Array, swap: Array, lead: bool = True) -> "Links":
         count = len(row)
         flags = np.full(count, lead), np.zeros(count, bool)
-        return cls(row, variant, swap, *flags, np.full(count, np.nan), np.zeros(count, np.int32))
+        return cls(row, variant, swap, *flags, np.zeros(count), np.zeros(count, np.int32))
 
     @classmethod
     def none(cls) -> "Links":
@@ -42,12 +42,21 @@ class Links(Columns):
     def groups(self) -> Array:
         return np.cumsum(self.lead) - 1
 
+    def groups_in(self, run: slice) -> "Links":
+        """A view of the groups whose lead is in this run."""
+        edges = (run.start, run.stop)
+        return self[slice(*(at + self.lead[at:].argmax() if self.lead[at:].any() else len(self) for at in edges))]
+
+    def by_link(self, by_lead: Array) -> Array:
+        """Each group's value, for each of its links."""
+        return by_lead if len(by_lead) == len(self) else by_lead[self.groups()]
+
     def where(self, leads: Array) -> "Links":
         """The groups whose lead is marked, in a mask over the leads."""
-        return self[leads if len(leads) == len(self) else leads[self.groups()]]
+        return self[self.by_link(leads)]
 
     def in_order(self) -> "Links":
-        variant = self.variant if self.lead.all() else self.lead_variants()[self.groups()]
+        variant = self.by_link(self.lead_variants())
         return self if is_sorted(variant) else self[np.argsort(variant, kind="stable")]
 
     def has_siblings(self) -> Array:
@@ -71,11 +80,11 @@ class Links(Columns):
             turn[leads.by_frequency] = np.where(clear, np.sign(log_odds), 0)[leads.by_frequency]
         return turn
 
-    def runs(self, size: int) -> list["Links"]:
+    def runs(self, size: int) -> list[slice]:
         """Whole groups, on ``size`` variants at a time."""
         opens = self.lead.copy()
         opens[self.lead] = run_starts(self.lead_variants())
-        return [self[rows] for rows in slices_at(np.flatnonzero(opens)[::size], len(self))]
+        return slices_at(np.flatnonzero(opens)[::size], len(self))
 
     def block_rows(self) -> tuple[Array, Array]:
         """The variants to read, and each link's row among them."""

@@ -1,25 +1,26 @@
 """Find each weight row's variant: by position and alleles, else by ID and alleles."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
 
 from grstool.core.columns import Array, Columns, as_numpy, is_repeated, is_sorted, masked, mixed, run_starts
+from grstool.core.piles import piled
 from grstool.core.settings import Matching
 from grstool.core.types import COUNTED, OTHER, Variants
 from grstool.core.weights import EFFECT_IS_REF, OTHER_IS_REF, Fate, Weights, is_read
+from grstool.core.work import Work
 from grstool.domain.alleles import compare, is_palindromic, is_snp
 from grstool.domain.filters import VariantFilter
 from grstool.domain.links import Links, with_siblings
 from grstool.domain.repeats import settle_repeats
-from grstool.formats.key_index import KeyIndex
-from grstool.formats.variants import id_keys, is_base
+from grstool.domain.row_index import RowIndex
+from grstool.formats.variants import is_base
 
 # What counts against a pair, worst first.
 _MISFIT, _SECOND_CHOICE, _FLIP, _LOOSE, _LEFT_OUT, _OTHER_ID, _OTHER_REF, _NO_SNP = (128 >> n for n in range(8))
-_MOST_ROWS_A_KEY = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,32 +48,8 @@ class Matcher:
         self.sequenced = np.array(sequenced)  # by file: its other allele is the genome's REF
         self.open = weights.rows.fate == Fate.ABSENT
         self._has_sites = bool(weights.variants.site.any())
-        self.n_open = np.count_nonzero(self.open)
-
-    @cached_property
-    def _by_site(self) -> KeyIndex:
-        return KeyIndex(self.weights.variants.site * (self.open & (self.options.match != "id")), _MOST_ROWS_A_KEY)
-
-    @cached_property
-    def _by_id(self) -> tuple[KeyIndex, Array]:
-        keys, owner = id_keys(self.weights.variants.id)
-        return KeyIndex(keys * (self.open[owner] & (self.options.match != "position")), _MOST_ROWS_A_KEY), owner
-
-    def _same_id(self, found: Variants) -> tuple[Array, Array]:
-        keys, owner = id_keys(found.id)
-        if not len(keys):
-            return owner, owner
-        index, rows = self._by_id
-        query, hit = index.find(keys)
-        return owner[query], rows[hit]
-
-    def may_fit(self, found: Variants) -> Array:
-        """Which variants share a site or an ID with a row."""
-        wanted = np.zeros(len(found), bool)
-        wanted[self._by_site.find(found.site)[0]] = True
-        if not wanted.all():
-            wanted[self._same_id(found)[0]] = True
-        return wanted
+        self.n_open = int(np.count_nonzero(self.open))
+        self.index = RowIndex(weights.variants, self.open, options.match)
 
     def _pairs(self, found: Variants, variant: Array, row: Array, by_id: bool) -> Pairs:
         listed = self.weights.variants
@@ -118,21 +95,33 @@ class Matcher:
         some.fate[best[differs & (cost == cost[best]) & is_read(some.fate)]] = Fate.SEVERAL_FIT
         return Pairs.concat([pairs[~rivals], some[first]])
 
-    def _best(self, found: Variants) -> Pairs:
-        placed = self._pairs(found, *self._by_site.find(found.site), by_id=False)
-        fitted = masked(placed.row, placed.cost < _MISFIT)
-        if len(fitted) == self.n_open and not is_repeated(fitted).any():
-            return self._choose(placed, found)
-        variant, row = self._same_id(found)
-        elsewhere = np.ones(len(row), bool)
-        if len(placed):
-            elsewhere = (found.site[variant] != self.weights.variants.site[row]) | (found.site[variant] == 0)
-        named = self._pairs(found, masked(variant, elsewhere), masked(row, elsewhere), by_id=True)
+    def _placed(self, found: Variants, run: slice) -> Pairs:
+        some = found[run]
+        pairs = self._pairs(some, *self.index.same_site(some.site), by_id=False)
+        return replace(pairs, variant=pairs.variant + run.start)
+
+    def _named(self, found: Variants, moved: bool | None, work: Work, run: slice) -> Pairs:
+        """The pairs with one ID that have ``moved`` to another position, or have not; None for all."""
+        some = found[run]
+        variant, row = self.index.same_id(some.id, work)
+        if moved is not None:
+            site = some.site[variant]
+            kept = ((site != self.weights.variants.site[row]) | (site == 0)) == moved
+            variant, row = variant[kept], row[kept]
+        pairs = self._pairs(some, variant, row, by_id=True)
+        return replace(pairs, variant=pairs.variant + run.start)
+
+    def _candidates(self, found: Variants, work: Work) -> Pairs:
+        placed = piled(partial(self._placed, found), len(found), work)
+        fitted = placed.cost < _MISFIT
+        n_fitted = np.count_nonzero(fitted)
+        if n_fitted == self.n_open and not is_repeated(masked(placed.row, fitted)).any():
+            return placed
+        named = piled(partial(self._named, found, True if len(placed) else None, work), len(found), work)
         # Where most IDs sit at other positions, the builds differ, and a position agrees only by chance.
-        if np.count_nonzero(named.fate == Fate.MATCHED_BY_ID) > len(fitted):
-            same = self._pairs(found, variant[~elsewhere], row[~elsewhere], by_id=True)
-            return self._choose(Pairs.concat([named, same]), found)
-        return self._choose(Pairs.concat([placed, replace(named, cost=named.cost | _SECOND_CHOICE)]), found)
+        if len(placed) and np.count_nonzero(named.fate == Fate.MATCHED_BY_ID) > n_fitted:
+            return Pairs.concat([named, piled(partial(self._named, found, False, work), len(found), work)])
+        return Pairs.concat([placed, replace(named, cost=named.cost | _SECOND_CHOICE)])
 
     def _doubt_strands(self, best: Pairs, found: Variants) -> Array:
         """Leave out the A/T and C/G SNPs that cannot be read, and mark those that frequency may decide."""
@@ -145,8 +134,8 @@ class Matcher:
         best.fate[doubt & (np.isnan(rows.frequency[best.row]) | (choice == "drop"))] = Fate.AMBIGUOUS_STRAND
         return doubt
 
-    def match(self, found: Variants) -> Match:
-        best = self._best(found)
+    def match(self, found: Variants, work: Work) -> Match:
+        best = self._choose(self._candidates(found, work), found)
         if not is_sorted(best.variant):
             best = best[np.argsort(best.variant, kind="stable")]
         doubt = self._doubt_strands(best, found)

@@ -98,7 +98,8 @@ def read_links(cohort: Cohort, found: Variants, links: Links, work: Work) -> tup
     blocks, counted, size = [], [Links.none()], 0
     for file in np.unique(files).tolist():
         source = cohort.sources[file]
-        runs = links.where(files == file).runs(block_rows(len(source.samples), True, 1, work))
+        own = links.where(files == file)
+        runs = [own[run] for run in own.runs(block_rows(len(source.samples), True, 1, work))]
         for block, run in work.track("Reading genotypes", work.alone_if(source.sequential).map(read, runs), len(runs)):
             blocks.append(block)
             counted.append(run)

@@ -7,6 +7,7 @@ import numpy as np
 from grstool.core.columns import Array, is_repeated, mixed, ragged_range, run_starts
 from grstool.core.types import COUNTED, OTHER
 from grstool.core.weights import CURVES, EFFECT_IS_REF, Fate, Weights
+from grstool.core.work import Work
 from grstool.formats.variants import first_id_keys
 
 
@@ -31,12 +32,17 @@ def settle_repeats(weights: Weights, rows: Array, identity: Array, swap: Array) 
     return fate
 
 
-def _identity(weights: Weights) -> Array:
+def _twins(weights: Weights, work: Work) -> tuple[Array, Array]:
+    """The open rows that share their place, or else their ID, and their alleles; and a key for what they share."""
     listed, where = weights.variants, weights.variants.site
-    if not where.all():
-        where = np.where(where == 0, first_id_keys(listed.id), where)
-    effect, other = listed.alleles[:, COUNTED], listed.alleles[:, OTHER]
-    return mixed(where, np.minimum(effect, other).astype(np.int64) << 32 | np.maximum(effect, other))
+    if len(unplaced := np.flatnonzero(where == 0)):
+        where = where.copy()
+        work.in_runs(lambda run: where.put(unplaced[run], first_id_keys(listed.id.take(unplaced[run]))), len(unplaced))
+    rows = np.flatnonzero(is_repeated(where) & (weights.rows.fate == Fate.ABSENT) & (weights.rows.width > 0))
+    effect, other = listed.alleles[rows, COUNTED], listed.alleles[rows, OTHER]
+    identity = mixed(where[rows], np.minimum(effect, other).astype(np.int64) << 32 | np.maximum(effect, other))
+    again = is_repeated(identity)
+    return rows[again], identity[again]
 
 
 def _one_score_a_row(weights: Weights, rows: Array) -> Weights:
@@ -52,19 +58,12 @@ def _one_score_a_row(weights: Weights, rows: Array) -> Weights:
     return replace(weights, variants=weights.variants[every], rows=single.concat([weights.rows, single]))
 
 
-def without_repeats(weights: Weights) -> Weights:
+def without_repeats(weights: Weights, work: Work) -> Weights:
     """Settle the repeats that show in one table, before any matching."""
-
-    def repeated_rows() -> tuple[Array, Array]:
-        rows = np.flatnonzero((weights.rows.fate == Fate.ABSENT) & (weights.rows.width > 0))
-        identity = _identity(weights)[rows]
-        again = is_repeated(identity)
-        return rows[again], identity[again]
-
-    rows, identity = repeated_rows()
+    rows, identity = _twins(weights, work)
     if len(rows) and len(weights.scores) > 1:
         weights = _one_score_a_row(weights, rows)
-        rows, identity = repeated_rows()
+        rows, identity = _twins(weights, work)
     if len(rows):
         alleles = weights.variants.alleles[rows]
         # An insertion and a deletion of the same bases are two variants, if the file tells them apart.

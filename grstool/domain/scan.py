@@ -1,6 +1,6 @@
 """Go through the files' variants, keeping those that a score may want."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -10,10 +10,10 @@ import numpy as np
 from grstool.core.columns import Array, distinct_sorted, is_among, run_starts, slices_at
 from grstool.core.errors import InputError
 from grstool.core.piles import Pile
+from grstool.core.turns import Turn, in_turns
 from grstool.core.types import COUNTED, WHOLE, Block, Page, Request, Shard, Variants
 from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
-from grstool.domain.turns import Turn, in_turns
 from grstool.formats.variants import chromosome_code, variants_from_rows
 
 MOST_INDEXED_SITES = 5000
@@ -21,6 +21,7 @@ LEAST_INDEXED_BYTES = 16 << 20  # a smaller file is read whole, which also finds
 _PADDING_BASES = 50  # how far before its trimmed position a record may start
 _PAGE_BYTES = 14 << 20  # each page costs a millisecond or so with the GIL held
 _BLOCK_BYTES = 6 << 20
+_MOST_EXPECTED = 8_000_000  # wanted variants, judging by the first pages; they may all be there
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def visit_pages(
 
 def scan(
     cohort: Cohort,
-    files: Iterable[int],
+    files: Sequence[int],
     request: Request,
     wanted: Callable[[Variants], Array],
     work: Work,
@@ -117,18 +118,21 @@ def scan(
 ) -> tuple[Variants, Survey, list[tuple[Any, int]]]:
     """The wanted variants, a survey of all, and what ``visit`` made of each page's, with where those begin."""
 
-    def choose(page: Page, turn: Turn) -> tuple[Variants, Survey, Any]:
-        found = page.variants[_with_site_mates(page.variants, wanted(page.variants))]
-        return found, Survey.of(page), visit(page._replace(variants=found), turn) if visit else None
-
     kept, survey, results = Pile(no_variants()), Survey(), []
-    for file in files:
-        source = cohort.sources[file]
-        for found, seen, result in visit_pages(
-            cohort, file, request, choose, work, "Scoring" if visit else "Reading variants"
-        ):
-            results.append((result, len(kept)))
-            kept.add(found)
+
+    def keep(n_before: int, page: Page, turn: Turn) -> tuple[Survey, Any, int]:
+        found = page.variants[_with_site_mates(page.variants, wanted(page.variants))]
+        result = visit(page._replace(variants=found), turn) if visit else None
+        with turn.last() as afterwards:
+            first = len(kept)
+            done = max((n_before + page.done) / len(files), (first + len(found)) / _MOST_EXPECTED)
+            afterwards += kept.claim(found, done)
+        return Survey.of(page), result, first
+
+    for n_before, file in enumerate(files):
+        source, stage = cohort.sources[file], "Scoring" if visit else "Reading variants"
+        for seen, result, first in visit_pages(cohort, file, request, partial(keep, n_before), work, stage):
+            results.append((result, first))
             survey += seen
         declared = tuple(map(chromosome_code, source.declared))
         survey += Survey(chromosomes=declared * source.used_index, declared=declared, indexed=source.used_index)

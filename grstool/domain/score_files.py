@@ -117,8 +117,9 @@ def load_weights(options: ScoreChoice, work: Work, widen: Widen | None = None) -
 
     def read(paths: list[Path]) -> list[Weights] | InputError:
         try:
-            tables = _read_group(paths, options, work.alone_if(several))
-            return [without_repeats(widen(table) if widen else table) for table in tables]
+            own = work.alone_if(several)
+            tables = _read_group(paths, options, own)
+            return [without_repeats(widen(table) if widen else table, own) for table in tables]
         except UsageError:
             raise
         except InputError as error:

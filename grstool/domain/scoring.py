@@ -9,7 +9,7 @@ import numpy as np
 from grstool.core.columns import Array
 from grstool.core.errors import InputError
 from grstool.core.settings import Matching, Rules
-from grstool.core.types import FEMALE, MALE, WHOLE, Block, Shard, X, Y, is_haploid
+from grstool.core.types import FEMALE, MALE, WHOLE, Block, Shard, Variants, X, Y, is_haploid
 from grstool.core.weights import EFFECT_IS_REF, Fate, Role, is_covered, is_filled
 from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
@@ -22,6 +22,7 @@ from grstool.domain.matching import Match
 from grstool.domain.models.model import Model, Prediction
 from grstool.domain.models.predict import joined_predictions, predict
 from grstool.domain.panel import Panel, read_links
+from grstool.domain.scan import Survey
 from grstool.domain.stream import Partial, gather, repair, sum_shard, summed
 from grstool.domain.summing import FILLED, LOST, SUM, Adder
 from grstool.domain.values import MISSING
@@ -53,7 +54,10 @@ def _all_refused(job: Job, outcome: Outcome) -> dict[int, str]:
 
 
 def sum_part(job: Job, cohort: Cohort, shard: Shard, work: Work) -> tuple[Partial, Match | None]:
-    return sum_shard(job, cohort, shard, lambda *matched: bool(_all_refused(job, first_fates(job, *matched))), work)
+    def hopeless(match: Match, found: Variants, survey: Survey) -> bool:
+        return bool(_all_refused(job, first_fates(job, match, found, survey, work)))
+
+    return sum_shard(job, cohort, shard, hopeless, work)
 
 
 def _add_absent(job: Job, outcome: Outcome, totals: Array) -> None:
@@ -71,9 +75,8 @@ def _add_absent(job: Job, outcome: Outcome, totals: Array) -> None:
     men_on_x = np.select([sex == MALE, sex == FEMALE], [0.5, 1], 0.75)
     for chosen, scale in ((~on_y & ~on_x, 1.0), (on_y, sex == MALE), (on_x, men_on_x)):
         for role in np.unique(job.valuer.roles) if chosen.any() else ():
-            amount = np.zeros(len(weights))
-            amount[rows[chosen]] = worth[chosen, role]
-            added = tally(weights, fate, amount).amount.sum(axis=1) * (job.valuer.roles == role)
+            some = replace(weights, rows=weights.rows[rows[chosen]])
+            added = tally(some, some.rows.fate, worth[chosen, role]).amount.sum(axis=1) * (job.valuer.roles == role)
             for score in np.flatnonzero(added):
                 totals[SUM, score] += added[score] * scale
 
@@ -102,8 +105,9 @@ def held_panel(job: Job, outcome: Outcome, blocks: list[Block], links: Links) ->
 def _judge_people(job: Job, outcome: Outcome, totals: Array, prediction: Prediction) -> None:
     """Turn the lost weight into a share that includes absent variants, and give NA where it is too large."""
     weights = outcome.weights
-    counts = tally(weights, weights.rows.fate)
-    streamed = tally(weights, np.where(weights.rows.held, Fate.ZERO_WEIGHT, weights.rows.fate).astype(np.int8))
+    counts = streamed = outcome.counts
+    if weights.rows.held.any():
+        streamed = tally(weights, np.where(weights.rows.held, Fate.ZERO_WEIGHT, weights.rows.fate).astype(np.int8))
     for score, about in enumerate(weights.scores):
         if about.role != Role.SCORE:
             continue
@@ -138,8 +142,8 @@ def settle(
     """Match the whole, mend the first partial's totals, and read the held rows. No panel if all is refused."""
     found, done, survey = gather(partials)
     job = job.on_build_of(found)
-    match = match or job.matcher.match(found)
-    outcome = first_fates(job, match, found, survey)
+    match = match or job.matcher.match(found, work)
+    outcome = first_fates(job, match, found, survey, work)
     if job.filter.min_info is not None and survey.n_variants and not survey.n_with_quality:
         work.warn("--min-info had no effect: the genotypes give no R2, DR2 or INFO.")
     if refused := _all_refused(job, outcome):
@@ -149,10 +153,10 @@ def settle(
     adder = cache(lambda: Adder(job.valuer, job.share, reopen(), partials[0].totals, work))
     links = repair(job, found, summed(job, match.links), done, adder)
     blocks = list[Block]()
-    held = match.links[job.model.weights.rows.held[match.links.row]]
-    if len(held):
-        blocks, held = read_links(reopen(), found, held, work)
-    outcome = with_dependents(job, with_strands(job, outcome, Links.concat([links, held]) if len(held) else links))
+    held = Links.none()
+    if len(links) < len(match.links):
+        blocks, held = read_links(reopen(), found, match.links[job.model.weights.rows.held[match.links.row]], work)
+    outcome = with_dependents(job, with_strands(job, outcome, Links.concat([links, held]), work))
     return job, outcome, refusals(job, outcome), held_panel(job, outcome, blocks, held)
 
 

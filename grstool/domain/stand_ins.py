@@ -7,6 +7,7 @@ import numpy as np
 from grstool.core.errors import InputError, some
 from grstool.core.settings import Matching
 from grstool.core.weights import OTHER_IS_REF, Fate, Rows, Weights, is_read
+from grstool.core.work import Work
 from grstool.domain.filters import NO_FILTER
 from grstool.domain.matching import Matcher
 from grstool.domain.models.model import Model, StandIns
@@ -20,7 +21,7 @@ def with_proxies(model: Model, proxies: Proxies, need_sign: bool = True) -> Mode
     weights, others = model.weights, np.flatnonzero(~proxies.is_own)
     unfrozen = np.where(weights.rows.fate == Fate.ABSENT_WHEN_FROZEN, Fate.ABSENT, weights.rows.fate).astype(np.int8)
     matcher = Matcher(weights.with_rows(fate=unfrozen), Matching(ambiguous="keep"), NO_FILTER, [False])
-    best = matcher.match(proxies.variants[own]).best
+    best = matcher.match(proxies.variants[own], Work()).best
     best = best[is_read(best.fate)]
     strangers = np.setdiff1d(own, own[best.variant])
     if 2 * len(strangers) > len(own):

@@ -7,10 +7,12 @@ shard is in, the whole is matched again, and the few links that turn out otherwi
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from grstool.core.columns import Array
+from grstool.core.turns import Turn
 from grstool.core.types import Page, Request, Shard, Variants
 from grstool.core.work import Work
 from grstool.domain.cohort import Cohort
@@ -19,7 +21,6 @@ from grstool.domain.links import Links
 from grstool.domain.matching import Match
 from grstool.domain.scan import Survey, joined, request_for, scan
 from grstool.domain.summing import Adder
-from grstool.domain.turns import Turn
 from grstool.formats.key_index import KeyIndex
 
 _LEAST_FOUND_BY_INDEX = 0.75  # below this, the IDs may be elsewhere in the file
@@ -45,7 +46,8 @@ def new_totals(job: Job, work: Work) -> Array:
 
 
 def summed(job: Job, links: Links) -> Links:
-    return links[~job.model.weights.rows.held[links.row]]
+    held = job.model.weights.rows.held
+    return links[~held[links.row]] if held.any() else links
 
 
 def _sum_file(job: Job, adder: Adder, file: int, request: Request) -> tuple[Variants, Survey, list[tuple[Links, int]]]:
@@ -54,10 +56,10 @@ def _sum_file(job: Job, adder: Adder, file: int, request: Request) -> tuple[Vari
         def sum_page(page: Page, turn: Turn) -> Links:
             if job.model.by_people or not len(page.variants):
                 return Links.none()
-            links = summed(job, job.matcher.match(page.variants).links)
+            links = summed(job, job.matcher.match(page.variants, adder.work.alone_if(True)).links)
             return adder.add(target, page.read, page.variants, 1.0, links, turn)
 
-        return scan(adder.cohort, [file], request, job.may_fit, adder.work, sum_page)
+        return scan(adder.cohort, [file], request, partial(job.may_fit, work=adder.work), adder.work, sum_page)
 
 
 def _index_sufficed(job: Job, found: Variants) -> bool:
@@ -80,7 +82,7 @@ def sum_shard(
     tabled = [file for file in range(len(cohort.sources)) if file not in streamed]
     request = request_for(job.sites(), indexed and job.rules.match != "id", work, shard)
     adder = Adder(job.valuer, job.share, cohort, new_totals(job, work), work)
-    listed, survey, _ = scan(cohort, tabled, request, job.may_fit, work)
+    listed, survey, _ = scan(cohort, tabled, request, partial(job.may_fit, work=work), work)
     seen, seen_links = list[Variants](), [Links.none()]
     whole_survey, survey = survey, survey if shard.number == 1 else Survey()
     for file in streamed:
@@ -92,35 +94,35 @@ def sum_shard(
         return sum_shard(job, cohort, shard, hopeless, work, indexed=False)
     match, listed_links = None, Links.none()
     if tabled and not job.model.by_people:
-        match = job.matcher.match(listed)
+        match = job.matcher.match(listed, work)
         if streamed or not hopeless(match, listed, whole_survey):
             links = summed(job, match.links)
-            first, stop = shard.share(int(links.lead.sum()))
+            first, stop = shard.share(int(np.count_nonzero(links.lead)))
             own = links if shard.total == 1 else links[slice(*links.groups().searchsorted([first, stop]))]
             listed_links = adder.add_all(listed, own)
-    partial = Partial(listed, listed_links, joined(seen), Links.concat(seen_links), survey, adder.totals)
-    return partial, None if streamed else match
+    sums = Partial(listed, listed_links, joined(seen), Links.concat(seen_links), survey, adder.totals)
+    return sums, None if streamed else match
 
 
 def gather(partials: list[Partial]) -> tuple[Variants, Links, Survey]:
     """All the variants found, in an order that no sharding changes, and the links that were summed."""
     listed = partials[0].listed
-    seen = joined([partial.seen for partial in partials])
+    seen = joined([part.seen for part in partials])
     moved_to = len(listed) + np.arange(len(seen))
     if len(partials) > 1:
         order = np.lexsort((seen.place, seen.file))
         seen, moved_to[order] = seen[order], moved_to.copy()
-    links, offset = [partial.listed_links for partial in partials], 0
-    for partial in partials:
-        links.append(replace(partial.seen_links, variant=moved_to[partial.seen_links.variant + offset]))
-        offset += len(partial.seen)
+    links, offset = [part.listed_links for part in partials], 0
+    for part in partials:
+        links.append(replace(part.seen_links, variant=moved_to[part.seen_links.variant + offset]))
+        offset += len(part.seen)
     found = Variants.concat([listed, seen])
-    return found, Links.concat(links), sum((partial.survey for partial in partials), Survey())
+    return found, Links.concat(links), sum((part.survey for part in partials), Survey())
 
 
 def repair(job: Job, found: Variants, right: Links, done: Links, adder: Callable[[], Adder]) -> Links:
     """Make the totals those of the ``right`` links, and return these with their cohort frequencies."""
-    if all(np.array_equal(getattr(right, name), getattr(done, name)) for name in _SAME_LINK):
+    if right is done or all(np.array_equal(getattr(right, name), getattr(done, name)) for name in _SAME_LINK):
         return done
     ours, theirs = KeyIndex(done.keys(), most=1).find(right.keys())
     frequency, called = right.frequency.copy(), right.called.copy()

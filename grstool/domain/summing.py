@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from grstool.core.columns import Array, run_starts
+from grstool.core.columns import Array, run_starts, slices_at
+from grstool.core.turns import Turn, in_turns
 from grstool.core.types import Block, Source, SparseBlock, SparseSource, Variants, X, Y, is_haploid
-from grstool.core.work import Work
+from grstool.core.work import Work, runs_of
 from grstool.domain.cohort import Cohort
 from grstool.domain.links import Links, lead_dosages, with_counts
 from grstool.domain.people import People
 from grstool.domain.terms import Terms, stripe_size
-from grstool.domain.turns import Turn, in_turns
 from grstool.domain.values import Valuer
 from grstool.formats.blocks import select
 
@@ -25,6 +26,14 @@ _REPACK_COST = 5  # of picking one person's call out of a packed row, in additio
 _SPARSE_BLOCKS = 4  # times as many rows as a packed block
 
 Read = Callable[[Variants], Block | SparseBlock]
+
+
+class Batch(NamedTuple):
+    """Those of some links that one block serves."""
+
+    read: Read
+    links: Links
+    places: Array
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,7 @@ class Adder:
         block = read(found.ascending(variants))
         if target.chosen is not None and isinstance(block, Block):
             block = select(block, target.chosen)
-        special = self._is_special(links, found)[links.groups()]
+        special = links.by_link(self._is_special(links, found))
         pieces = [
             self._terms(block, rows[mask], links[mask], found, target.people, kind)
             for kind, mask in ((False, ~special), (True, special))
@@ -114,37 +123,45 @@ class Adder:
             turn.leave(first)
         return Links.concat([counted for _, counted in pieces])
 
-    def _kinds(self, source: Source, target: Target, found: Variants, links: Links) -> list[tuple[Links, Read, int]]:
-        """One file's links by the kind of block that they need, each with what reads it and its number of rows."""
+    def _kinds(self, source: Source, target: Target, found: Variants, links: Links) -> list[tuple[Array, Read, int]]:
+        """Which leads need each kind of block, with what reads it and its number of rows."""
         size = partial(block_rows, len(source.samples), n_columns=self.totals.shape[1], work=self.work)
         special = self._is_special(links, found)
-        kinds: list[tuple[Links, Read, int]] = [(links.where(special), source.read, size(True))]
+        kinds: list[tuple[Array, Read, int]] = [(special, source.read, size(True))]
         usual = ~special
         if isinstance(source, SparseSource) and target.chosen is None:
             leads = links.lead_variants()
             rare = usual & source.is_sparse(found.place[leads], found.alt_number[leads])
-            kinds.append((links.where(rare), source.read_sparse, _SPARSE_BLOCKS * size(False)))
+            kinds.append((rare, source.read_sparse, _SPARSE_BLOCKS * size(False)))
             usual &= ~rare
-        return [(links.where(usual), source.read, size(source.dense)), *kinds]
+        return [(usual, source.read, size(source.dense)), *kinds]
 
-    def _add_run(self, target: Target, found: Variants, sign: float, run: tuple[Read, Links], turn: Turn) -> int:
-        read, links = run
-        counted = self.add(target, read, found, sign, links, turn)
-        links.frequency[:], links.called[:] = counted.frequency, counted.called
-        return len(links)
+    def _batches(self, source: Source, target: Target, found: Variants, links: Links) -> Iterator[Batch]:
+        """Sorted out a stretch at a time, while the threads sum the stretch before."""
+        for stretch in map(links.groups_in, runs_of(len(links))):
+            for leads, read, size in self._kinds(source, target, found, stretch):
+                chosen = stretch.by_link(leads)
+                places = np.flatnonzero(chosen)
+                yield from (Batch(read, stretch, places[run]) for run in stretch[chosen].runs(size))
+
+    def _add_batch(self, target: Target, found: Variants, sign: float, batch: Batch, turn: Turn) -> int:
+        read, links, places = batch
+        counted = self.add(target, read, found, sign, links.ascending(places), turn)
+        links.frequency[places], links.called[places] = counted.frequency, counted.called
+        return len(places)
 
     def add_all(self, found: Variants, links: Links, sign: float = 1.0) -> Links:
-        """Read the links' variants by their places, and add them. Their frequencies may be noted in place."""
-        files = found.file[links.lead_variants()]
-        done, count = [Links.none()], 0
-        for file in np.unique(files[run_starts(files)]).tolist():
+        """Read the links' variants by their places, and add them. Their frequencies are noted in place."""
+        count = 0
+        for run in slices_at(np.flatnonzero(run_starts(found.file[links.variant])), len(links)):
+            file = found.file[links.variant[run.start]]
             source = self.cohort.sources[file]
             with self.target(file) as target:
-                kinds = self._kinds(source, target, found, links.where(files == file))
-                runs = ((read, run) for some, read, size in kinds for run in some.runs(size))
-                add = partial(self._add_run, target, found, sign)
-                for more in in_turns(add, runs, self.work.alone_if(source.sequential)):
+                add, batches = (
+                    partial(self._add_batch, target, found, sign),
+                    self._batches(source, target, found, links[run]),
+                )
+                for more in in_turns(add, batches, self.work.alone_if(source.sequential)):
                     count += more
                     self.work.progress("Scoring", count / len(links))
-            done += [some for some, _, _ in kinds]
-        return Links.concat(done).in_order()
+        return links

@@ -1,5 +1,6 @@
 """What one unit of weight is worth at each dosage, and for a call that has to be filled in."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from grstool.formats.key_index import KeyIndex
 from grstool.formats.variants import id_keys
 
 MISSING = 3  # after dosages 0, 1 and 2
+_INDEXING = threading.Lock()  # from Python 3.12, each thread would fill a cached property for itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,9 @@ class Frequencies:
 
     def of(self, variants: Variants) -> Array:
         """The frequency of each variant's counted allele; NaN where the table lacks it."""
-        (by_id, owner, by_site), (keys, asker) = self._indexes, id_keys(variants.id)
+        with _INDEXING:
+            by_id, owner, by_site = self._indexes
+        keys, asker = id_keys(variants.id)
         out, named = np.full(len(variants), np.nan), by_id.find(keys)
         for query, row in ((asker[named[0]], owner[named[1]]), by_site.find(variants.site)):
             fit = compare(variants, self.variants, query, row, np.zeros(len(variants), np.int8), np.zeros(1, bool))

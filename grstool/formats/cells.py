@@ -43,6 +43,7 @@ class Cells:
     columns: dict[int, Strings]
     line: Array
     id_column: int | None = None  # names a row in messages
+    done: float = 1  # the share of the file that lies behind
 
     def __len__(self) -> int:
         return len(self.line)
@@ -69,7 +70,7 @@ class Cells:
         same = np.full(len(self), bool(row))
         for column, text in row.items():
             if same.any():
-                same &= as_numpy(pc.equal(self[column], text))
+                same &= as_numpy(pc.equal(self[column], text)) if text else is_empty(self[column])
         return self.filter(~same)
 
     def refuse(self, bad: Array, column: int, what: str, cure: str) -> None:

@@ -4,20 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from grstool.core.columns import Array, is_sorted
+from grstool.core.columns import Array, is_nearly_sorted, is_sorted
 from grstool.kernels import keys
 
 
 class KeyIndex:
-    """Key 0 means none, and is never found. Sorted keys are searched as they lie, and others are hashed."""
+    """Key 0 means none, and is never found. Nearly sorted keys are sorted and searched, and others are hashed."""
 
     def __init__(self, values: Array, most: int = 1 << 16) -> None:
         values, self._most = np.require(values, np.int64, ["C", "W"]), most
-        ordered = values if values.all() else np.maximum.accumulate(values)
-        if is_sorted(ordered) and (ordered is values or ((ordered == values) | (values == 0)).all()):
-            self._find = partial(keys.find_sorted_keys, values, ordered)
+        self._rows = None if values.all() else np.flatnonzero(values)  # of the keys as they are kept, if that differs
+        values = values if self._rows is None else values[self._rows]
+        if is_nearly_sorted(values):
+            if not is_sorted(values):
+                order = np.argsort(values, kind="stable")
+                values, self._rows = values[order], order if self._rows is None else self._rows[order]
+            self._find = partial(keys.find_sorted_keys, values)
         else:
-            head = np.full(1 << len(values).bit_length(), -1, np.int32)
+            head = np.full(2 << len(values).bit_length(), -1, np.int32)
             following = np.empty(len(values), np.int32)
             keys.chain_keys(values, head, following)
             self._find = partial(keys.find_keys, values, head, following)
@@ -29,4 +33,5 @@ class KeyIndex:
             pairs = np.empty((2, count), np.int64)
             count = self._find(queries, self._most, pairs)
             if count <= pairs.shape[1]:
-                return pairs[0, :count], pairs[1, :count]
+                query, row = pairs[:, :count]
+                return query, row if self._rows is None else self._rows[row]

@@ -3,9 +3,10 @@
 import codecs
 import csv
 import io
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 from itertools import chain, islice
@@ -43,31 +44,37 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def _measured_batches(path: Path, whole_lines: bool = True) -> Iterator[tuple[bytes, float]]:
+    """Each batch with the share of the file that has been read by then, or 1 for a pipe."""
+    with open(path, "rb") as file:
+        decompress = _DECOMPRESSORS.get(file.peek(2)[:2])
+        stream, size = decompress(file) if decompress else file, file.seekable() and os.fstat(file.fileno()).st_size
+        try:
+            data, rest = stream.read(_BATCH_BYTES).removeprefix(codecs.BOM_UTF8), b""
+            if b"\0" in data[:4096] or data.startswith(b"PK\3\4"):
+                raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as tab-separated UTF-8.")
+            while data:
+                done, more = file.tell() / size if size else 1, stream.read(_BATCH_BYTES)
+                cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if more else len(data)
+                cut = cut if cut or whole_lines else len(data)
+                batch, rest = (rest + memoryview(data)[:cut], data[cut:]) if cut else (b"", rest + data)
+                limits.check(path, "bytes in one line", len(rest), limits.TABLE_LINE_BYTES)
+                if b"\r" in batch:
+                    batch = batch.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+                if batch:
+                    batch = batch if batch.isascii() else batch.decode(errors="replace").encode()
+                    yield batch if batch.endswith(b"\n") else batch + b"\n", done
+                data = more
+        except (OSError, *GZIP_ERRORS) as error:
+            raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+
+
 def text_batches(path: Path, whole_lines: bool = True) -> Iterator[bytes]:
     """Runs of lines of UTF-8, each ended by a newline. The file may be a pipe.
 
     Unless ``whole_lines`` are wanted, a very long line comes as several.
     """
-    with open(path, "rb") as file:
-        decompress = _DECOMPRESSORS.get(file.peek(2)[:2])
-        stream = decompress(file) if decompress else file
-        try:
-            data = stream.read(_BATCH_BYTES).removeprefix(codecs.BOM_UTF8)
-            if b"\0" in data[:4096] or data.startswith(b"PK\3\4"):
-                raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as tab-separated UTF-8.")
-            while data:
-                more = stream.read(_BATCH_BYTES)
-                cut = (data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1) if more else len(data)
-                cut = cut if cut or whole_lines else len(data)
-                limits.check(path, "bytes in one line", len(data) - cut, limits.TABLE_LINE_BYTES)
-                batch, data = data[:cut], data[cut:] + more
-                if b"\r" in batch:
-                    batch = batch.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                if batch:
-                    batch = batch if batch.isascii() else batch.decode(errors="replace").encode()
-                    yield batch if batch.endswith(b"\n") else batch + b"\n"
-        except (OSError, *GZIP_ERRORS) as error:
-            raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+    return (batch for batch, _ in _measured_batches(path, whole_lines))
 
 
 def read_text(path: Path) -> str:
@@ -112,7 +119,7 @@ class Table:
     sample: list[list[str]]  # the first rows, each as wide as the table
     separator: str
     comments: bool  # lines that begin with # are no rows
-    _batches: Iterator[bytes]
+    _batches: Iterator[tuple[bytes, float]]
     _first_line: int
 
     @property
@@ -140,15 +147,15 @@ class Table:
     def loaders(self, columns: Iterable[int]) -> Iterator[Callable[[], Cells]]:
         """Loaders of the chosen columns, a run of rows each, for any thread. A table can be read once."""
         chosen, line = sorted({0, *columns}), self._first_line
-        for batch in self._batches:
+        for batch, done in self._batches:
             n_lines = int(np.count_nonzero(np.frombuffer(batch, np.uint8) == ord("\n")))
-            yield partial(self._parse, batch, chosen, line, n_lines)
+            yield partial(self._parse, batch, chosen, line, n_lines, done)
             line += n_lines
 
     def read(self, columns: Iterable[int]) -> Cells:
         return Cells.concat([load() for load in self.loaders(columns)])
 
-    def _parse(self, batch: bytes, chosen: list[int], line: int, n_lines: int) -> Cells:
+    def _parse(self, batch: bytes, chosen: list[int], line: int, n_lines: int, done: float) -> Cells:
         if self.comments and b"#" in batch:
             batch = re.sub(rb"(?m)^#.*", b"", batch)
         if self.separator == " ":
@@ -160,7 +167,7 @@ class Table:
         if not batch.isascii() or (self.separator != " " and b" " in batch):
             cells = cells.trimmed()
         repeated_header = {column: self.header[column] for column in chosen} if self.header else {}
-        return cells.without(dict.fromkeys(chosen, "")).without(repeated_header)
+        return replace(cells, done=done).without(dict.fromkeys(chosen, "")).without(repeated_header)
 
     def _parse_even(self, batch: bytes, chosen: list[int], line: int, n_lines: int) -> Cells:
         names = [str(column) for column in range(self.width)]
@@ -228,10 +235,10 @@ def _find_start(rows: list[list[str]], recognise: Recognise, spaced: bool) -> tu
 
 def open_table(path: Path, recognise: Recognise, expected: str, comments: bool = True) -> Table:
     """Find the separator and the line at which ``recognise`` sees a header or a first row."""
-    batches = text_batches(path)
-    head = next(batches, b"")
-    while head.startswith(b"##", head.rfind(b"\n", 0, -1) + 1) and (more := next(batches, b"")):
-        head += more
+    batches = _measured_batches(path)
+    head, done = next(batches, (b"", 1))
+    while head.startswith(b"##", head.rfind(b"\n", 0, -1) + 1) and (more := next(batches, None)):
+        head, done = head + more[0], more[1]
     stream = io.BytesIO(head)
     numbered = ((raw.decode(), stream.tell()) for raw in stream if not raw.startswith(b"##"))
     lines = list(islice(((text, end) for text, end in numbered if text.strip(' \t\n,;|"')), _LINES_EXAMINED))
@@ -261,7 +268,7 @@ def open_table(path: Path, recognise: Recognise, expected: str, comments: bool =
         sample=[(row + [""] * width)[:width] for row in body],
         separator=separator,
         comments=comments,
-        _batches=chain([head[start:] or b"\n"], batches),
+        _batches=chain([(head[start:] or b"\n", done)], batches),
         _first_line=head.count(b"\n", 0, start) + 1,
     )
 

@@ -1,6 +1,6 @@
 """Write tab-separated tables, a run of rows at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
 from typing import IO, Any
 
@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from grstool.core import limits
 from grstool.core.columns import Array, Strings, string_buffers, strings, strings_from
-from grstool.core.work import Work
+from grstool.core.work import Work, runs_of
 from grstool.formats import bgzf
 from grstool.kernels import numbers
 
 Column = Any  # Arrow strings, or a NumPy array of numbers
-_CELLS_A_RUN = 1 << 17
 _NOTHING = np.frombuffer(b"", np.int32), np.frombuffer(b"", np.uint8)
 
 
@@ -57,11 +56,6 @@ def lines(columns: Iterable[Column]) -> memoryview:
             rows = pc.binary_join_element_wise(*cells, "\t") if len(cells) > 1 else cells[0]
     offsets, text = string_buffers(rows if runs[-1][0] else appended(rows, "\n"))
     return text[offsets[0] : offsets[-1]].data
-
-
-def runs_of(n_rows: int, cells_a_row: int) -> Iterator[slice]:
-    step = max(1, _CELLS_A_RUN // cells_a_row)
-    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
 def write_runs(

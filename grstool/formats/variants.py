@@ -48,6 +48,13 @@ def is_base(allele_key: Array) -> Array:
     return (allele_key >= 1) & (allele_key <= 4)
 
 
+def _chromosome_codes(chrom: Strings) -> Array:
+    if len(chrom) and chrom[1:].equals(chrom[:-1]):
+        return np.full(len(chrom), chromosome_code(chrom[0].as_py()), np.int32)
+    names = chrom.dictionary_encode()
+    return np.array([chromosome_code(name) for name in names.dictionary.to_pylist()], np.int32)[as_numpy(names.indices)]
+
+
 def make_variants(
     chrom: Strings,
     position: Array,
@@ -59,9 +66,7 @@ def make_variants(
     quality: Array | None = None,
 ) -> Variants:
     count = len(position)
-    names = chrom.dictionary_encode()
-    codes = np.array([chromosome_code(name) for name in names.dictionary.to_pylist()], np.int32)
-    chrom_code = codes[as_numpy(names.indices)]
+    chrom_code = _chromosome_codes(chrom)
     alleles, shift = np.empty((count, 4), np.uint32), np.empty(count, np.int32)
     keys.allele_keys(*string_buffers(counted), *string_buffers(other), alleles, shift)
     return Variants(

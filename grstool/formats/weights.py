@@ -1,7 +1,7 @@
 """One weights file, in any dialect, as Weights."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from grstool.core import limits
 from grstool.core.columns import Array, Strings, as_numpy, repeated
 from grstool.core.errors import InputError
 from grstool.core.settings import WeightColumns
+from grstool.core.turns import Turn, in_turns
 from grstool.core.types import COUNTED
 from grstool.core.weights import (
     CURVES,
@@ -24,6 +25,7 @@ from grstool.core.weights import (
     Rows,
     Score,
     Weights,
+    WeightsPile,
 )
 from grstool.core.work import Work
 from grstool.formats.cells import Cells, is_empty, is_missing
@@ -261,6 +263,26 @@ def _scores(table: Table, dialect: Dialect, ratios: list[bool]) -> list[Score]:
     return scores
 
 
+def _read_rows(table: Table, columns: list[int], convert: Callable[[Cells], Weights], work: Work) -> Weights:
+    pile: WeightsPile | None = None
+
+    def add(load: Callable[[], Cells], turn: Turn) -> None:
+        nonlocal pile
+        cells = load()
+        part = convert(cells)
+        with turn.last() as afterwards:
+            pile = WeightsPile(part, same_scores=True) if pile is None else pile
+            count = len(pile) + len(part)
+            limits.check(table.path, "rows", count, limits.WEIGHT_ROWS)
+            size = count * (300 + 16 * len(part.scores))
+            work.need(size, f"The weights of {table.path}", "score a few chromosomes at a time")
+            afterwards += pile.claim(part, max(cells.done, size / work.memory))
+
+    list(in_turns(add, table.loaders(columns), work))
+    assert pile is not None
+    return pile.whole()
+
+
 def read_weights(path: Path, options: WeightColumns, work: Work, alone: bool = True) -> Weights:
     """A file that is not ``alone`` holds a part of its score."""
     table, dialect = open_weights(path, options)
@@ -278,17 +300,7 @@ def read_weights(path: Path, options: WeightColumns, work: Work, alone: bool = T
     ratios = _ratios(table, dialect, options.weight_type)
     scores = _scores(table, dialect, ratios)
     used = [column for role, column in roles.items() if role not in _NOT_WEIGHTS] + dialect.weights
-    convert = partial(_convert, table, dialect, scores, ratios)
-
-    def parts() -> Iterator[Weights]:
-        count = 0
-        for part in work.map(lambda load: convert(load()), table.loaders(used)):
-            count += len(part)
-            limits.check(path, "rows", count, limits.WEIGHT_ROWS)
-            work.need(count * (300 + 16 * len(scores)), f"The weights of {path}", "score a few chromosomes at a time")
-            yield part
-
-    weights = Weights.concat(parts(), same_scores=True)
+    weights = _read_rows(table, used, partial(_convert, table, dialect, scores, ratios), work)
     if alone and (n_rows := weights.scores[0].n_rows) < (dialect.n_rows or 0):
         note = f"It has {n_rows:,} rows, and its header says {dialect.n_rows:,}. Unless you chose some, it is cut off."
         weights = replace(weights, scores=[replace(score, notes=(*score.notes, note)) for score in weights.scores])

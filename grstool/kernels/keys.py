@@ -81,12 +81,11 @@ def _bucket(key: int, n_buckets: int) -> np.uint64:
 
 @kernel
 def chain_keys(keys: Array, head: Array, following: Array) -> None:
-    """Chain the non-zero keys by bucket, earliest first. ``head`` starts as -1; its size is a power of two."""
+    """Chain the keys by bucket, earliest first. ``head`` starts as -1; its size is a power of two."""
     for row in range(keys.size - 1, -1, -1):
         prefetch(head, _bucket(keys[max(row - _AHEAD, 0)], head.size))
-        if keys[row]:
-            bucket = _bucket(keys[row], head.size)
-            following[row], head[bucket] = head[bucket], row
+        bucket = _bucket(keys[row], head.size)
+        following[row], head[bucket] = head[bucket], row
 
 
 @helper
@@ -129,17 +128,15 @@ def seek(ordered: Array, near: int, key: int) -> int:
 
 
 @kernel
-def find_sorted_keys(keys: Array, ordered: Array, queries: Array, most: int, pairs: Array) -> int:
-    """As ``find_keys``. ``ordered`` is the keys, with the one before in place of each 0."""
+def find_sorted_keys(keys: Array, queries: Array, most: int, pairs: Array) -> int:
+    """As ``find_keys``, in ascending keys."""
     count = near = 0
     for query in range(queries.size):
         if queries[query]:
-            row = near = seek(ordered, near, queries[query])
+            row = near = seek(keys, near, queries[query])
             stop = count + most
-            while row < keys.size and ordered[row] == queries[query] and count < stop:
-                if keys[row]:
-                    count = _note(pairs, count, query, row)
-                row += 1
+            while row < keys.size and keys[row] == queries[query] and count < stop:
+                count, row = _note(pairs, count, query, row), row + 1
     return count
 
 

@@ -7,7 +7,7 @@ of marks then holds both the number of filled calls and the weight filled.
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.kernels.jit import kernel
+from grstool.kernels.jit import helper, kernel
 
 
 @kernel
@@ -77,16 +77,29 @@ def add_stripe(sums: Array, marks: Array, group_start: Array, sign: float, first
                 lost[sample] += sign * (mark - count)
 
 
+@helper
+def _add_tally(out: Array, score: int, kind: int, count: float, size: float, total: float) -> None:
+    if count:
+        out[0, score, kind] += count
+        out[1, score, kind] += size
+        out[2, score, kind] += total
+
+
 @kernel
 def tally_rows(
     first_score: Array, start: Array, width: Array, weights: Array, kind: Array, amount: Array, out: Array
 ) -> None:
     """For each score and kind of row: non-zero weights, their absolute sum, and their sum times ``amount``."""
+    score, last_kind = 0, 0
+    count = size = total = 0.0  # of the last run of weights that share a score and a kind, kept in registers
     for row in range(kind.size):
         for step in range(width[row]):
+            if first_score[row] + step != score or kind[row] != last_kind:
+                _add_tally(out, score, last_kind, count, size, total)
+                score, last_kind = first_score[row] + step, kind[row]
+                count = size = total = 0.0
             weight = weights[start[row] + step]
             if weight != 0.0:
-                score = first_score[row] + step
-                out[0, score, kind[row]] += 1.0
-                out[1, score, kind[row]] += abs(weight)
-                out[2, score, kind[row]] += weight * amount[row] if amount.size else weight
+                count, size = count + 1.0, size + abs(weight)
+                total += weight * amount[row] if amount.size else weight
+    _add_tally(out, score, last_kind, count, size, total)

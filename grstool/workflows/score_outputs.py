@@ -12,14 +12,14 @@ from grstool.core.commands import Outputs
 from grstool.core.errors import InputError
 from grstool.core.types import Samples
 from grstool.core.weights import Role
-from grstool.core.work import Work
+from grstool.core.work import Work, runs_of
 from grstool.domain.job import Job
 from grstool.domain.models.files import save_model
 from grstool.domain.models.freezing import freeze
 from grstool.domain.scoring import Result
 from grstool.domain.summing import FILLED, LOST, SUM
 from grstool.formats.samples import full_ids, has_families
-from grstool.formats.tsv import Column, appended, as_name, runs_of, write_runs, write_table
+from grstool.formats.tsv import Column, appended, as_name, write_runs, write_table
 from grstool.formats.weights import file_stem
 from grstool.workflows.given_scores import Given, given_scores
 from grstool.workflows.run import Run

@@ -7,7 +7,7 @@ import numpy as np
 from grstool.core.errors import some
 from grstool.core.weights import Fate, is_counted, is_covered
 from grstool.core.work import Work
-from grstool.domain.coverage import FATES, Tally, fate_counts, tally
+from grstool.domain.coverage import FATES, fate_counts
 from grstool.domain.diagnosis import on_absent_chromosomes
 from grstool.domain.fates import Outcome
 from grstool.domain.models.diplotype import Diplotype
@@ -33,8 +33,8 @@ def _note_diplotype(given: Given, diplotype: Diplotype, run: Run) -> None:
         run.work.warn(f"{given.name} lacks the tag for {', '.join(absent)}: its calls and scores are unreliable.")
 
 
-def _summarise_score(given: Given, counts: Tally, run: Run) -> None:
-    result = given.result
+def _summarise_score(given: Given, run: Run) -> None:
+    result, counts = given.result, given.result.outcome.counts
     about = result.outcome.weights.scores[given.score]
     fates = fate_counts(result.outcome.weights, counts, given.score)
     values = main_scores(result, given.score)
@@ -91,8 +91,7 @@ def _warn_of_rows(outcome: Outcome, work: Work) -> None:
 def summarise(results: list[Result], scores: list[Given], run: Run) -> None:
     run.report.summary = [["score", "people", "rows matched", "weight covered", "other rows", "mean", "SD"]]
     run.record["scores"] = []
-    tallies = {result: tally(result.outcome.weights, result.outcome.weights.rows.fate) for result in results}
     for given in scores:
-        _summarise_score(given, tallies[given.result], run)
+        _summarise_score(given, run)
     for result in results:
         _warn_of_rows(result.outcome, run.work)

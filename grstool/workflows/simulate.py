@@ -72,7 +72,7 @@ def _genetic_value(
     wanted = np.zeros(len(variants), bool)
     if settings.heritability is not None and isinstance(shape, Model):
         empty = Cohort.of(MemorySource(Path("simulated"), people, variants, Block(np.empty((0, 0)), 0)))
-        wanted = Job.plan(shape, Rules(), empty).may_fit(variants)
+        wanted = Job.plan(shape, Rules(), empty).may_fit(variants, run.work)
 
     def make(block: tuple[slice, Callable[[], Array]]) -> tuple[Any, Any, int]:
         rows, calls, part = block[0], block[1](), None

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from grstool.core.columns import Array, strings
 from grstool.core.types import Variants
 from grstool.core.weights import Fate, is_read
-from grstool.core.work import Work
+from grstool.core.work import Work, runs_of
 from grstool.domain.scoring import Result
-from grstool.formats.tsv import Column, as_cell, runs_of, write_runs
+from grstool.formats.tsv import Column, as_cell, write_runs
 from grstool.formats.variants import variants_from_rows
 
 REASONS = {

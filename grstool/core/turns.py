@@ -1,8 +1,9 @@
-"""Let threads add to shared totals in a fixed order, so that rounding never depends on timing."""
+"""Let threads add to shared totals or tables in a fixed order, so that no result depends on timing."""
 
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from grstool.core.work import Work
@@ -25,6 +26,16 @@ class Turn:
         with self._moved:
             self._left = stripe
             self._moved.notify_all()
+
+    @contextmanager
+    def last(self) -> Iterator[list[Callable[[], Any]]]:
+        """A step after all stripes. What it lists is then called, while the next task takes its own step."""
+        afterwards: list[Callable[[], Any]] = []
+        self.enter(math.inf)
+        yield afterwards
+        self.leave(math.inf)
+        for call in afterwards:
+            call()
 
     def finish(self) -> None:
         self.enter(math.inf)
