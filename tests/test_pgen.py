@@ -115,6 +115,37 @@ def test_rare_variants_among_common_ones(n_scores, n_kept, cli):
     assert list(table("o.qc.tsv").variants_filled) == np.isnan(kept.dosage).sum(axis=0).tolist() * n_scores
 
 
+@pytest.mark.parametrize("n_people, n_scores, n_kept", [(61, 1, 61), (2049, 1, 2000), (3001, 70, 3001), (1100, 1, 99)])
+@pytest.mark.parametrize("coding", ["", "--dominant", "--center"])
+def test_every_kind_of_dosage_record_is_summed(n_people, n_scores, n_kept, coding, cli):
+    rng = np.random.default_rng(n_people)
+    kept = np.sort(rng.choice(n_people, n_kept, replace=False))
+    copies = write_varied(rng, n_people, True)[:, kept].astype(float)
+    swap, weights = rng.random(60) < 0.5, rng.normal(size=(60, n_scores)).round(3)
+    copies[swap] = 2 - copies[swap]
+    mean = np.nansum(copies, axis=1, keepdims=True) / np.maximum(1, np.isfinite(copies).sum(axis=1, keepdims=True))
+    worth, fill = {"": (copies, mean), "--dominant": (copies.clip(max=1), mean / 2), "--center": (copies - mean, 0)}[
+        coding
+    ]
+    rows = [f"v{row} {'CA'[int(swap[row])]} {' '.join(map(str, own))}" for row, own in enumerate(weights)]
+    write("w.tsv", "\n".join(["ID A1 " + " ".join(f"beta{n}" for n in range(n_scores)), *rows]))
+    write("keep", "\n".join(f"p{number}" for number in kept))
+    cli(f"score --pfile c --weights w.tsv --keep keep --max-filled 1 {coding} --out o")
+    expected = np.where(np.isnan(copies), fill, worth).T @ weights
+    np.testing.assert_allclose(scores(column=slice(2, None)), expected, atol=1e-9)
+    assert list(table("o.qc.tsv").variants_filled[:n_kept]) == np.isnan(copies[weights[:, 0] != 0]).sum(axis=0).tolist()
+
+
+def test_a_dosage_above_two_copies_is_refused():
+    with pgenlib.PgenWriter(b"c.pgen", 40, 1, False, dosage_present=True) as file:
+        file.append_dosages(np.full(40, 0.5, np.float32))
+    write_tables(1, 40)
+    Path("c.pgen").write_bytes(Path("c.pgen").read_bytes()[:-1] + b"\x90")
+    source, variants = read_back()
+    with pytest.raises(InputError, match="variant 1 is malformed"):
+        source.read(variants)
+
+
 def test_a_record_far_from_its_base_goes_through_the_library(monkeypatch):
     monkeypatch.setattr(pgen_records, "_FARTHEST_BASE_BYTES", 0)
     truth, (source, variants) = write_varied(np.random.default_rng(0), 1001, False), read_back()

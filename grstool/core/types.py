@@ -13,6 +13,7 @@ X, Y, PAR, MT = 23, 24, 25, 26
 MALE, FEMALE = 1, 2
 # Columns of Variants.alleles: keys after trimming shared bases, and keys as written.
 COUNTED, OTHER, RAW_COUNTED, RAW_OTHER = range(4)
+PATCH_STEP, PATCH_TILE = 2**-14, 1024  # of a dosage, and of samples
 
 
 def is_haploid(chrom_code: Array) -> Array:
@@ -92,6 +93,26 @@ class SparseBlock:
         return len(self.usual)
 
 
+@dataclass(frozen=True)
+class Patches:
+    """The dosages that only some samples have. Their calls are there too, and count no alleles."""
+
+    calls: Block  # packed
+    marked: Array  # variants × bytes: a bit for each sample with a dosage, then zeros to a whole PATCH_TILE
+    starts: Array  # variants × tiles: where each tile's dosages begin, and the end of the last
+    steps: Array  # uint16 multiples of PATCH_STEP, end to end, then 8 spare
+
+    @property
+    def n_samples(self) -> int:
+        return self.calls.n_samples
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+
+AnyBlock = Block | SparseBlock | Patches
+
+
 class Shard(NamedTuple):
     number: int = 1  # from 1
     total: int = 1
@@ -146,8 +167,12 @@ class Source(Protocol):
 
 @runtime_checkable
 class SparseSource(Protocol):
-    """A Source that can give some variants in time that grows with their carriers, not with its people."""
+    """A Source that can give some variants without a number for each person, which is quicker to sum."""
 
     def is_sparse(self, place: Array, alt_number: Array) -> Array: ...
 
     def read_sparse(self, variants: Variants) -> SparseBlock: ...
+
+    def is_patched(self, place: Array, alt_number: Array) -> Array: ...
+
+    def read_patches(self, variants: Variants) -> Patches: ...

@@ -10,7 +10,7 @@ import numpy as np
 
 from grstool.core.columns import Array, run_starts, slices_at
 from grstool.core.turns import Turn, in_turns
-from grstool.core.types import Block, Source, SparseBlock, SparseSource, Variants, X, Y, is_haploid
+from grstool.core.types import AnyBlock, Block, Patches, Source, SparseSource, Variants, X, Y, is_haploid
 from grstool.core.work import Work, runs_of
 from grstool.domain.cohort import Cohort
 from grstool.domain.links import Links, lead_dosages, with_counts
@@ -24,8 +24,9 @@ _BLOCK_BYTES, _MOST_BLOCK_BYTES = 8 << 20, 128 << 20
 _LEAST_PACKED_ROWS = 512  # fewer would spend more on the totals than on the genotypes
 _REPACK_COST = 5  # of picking one person's call out of a packed row, in additions
 _SPARSE_BLOCKS = 4  # times as many rows as a packed block
+_PATCHED_BLOCKS = 6  # times as many as a dense one
 
-Read = Callable[[Variants], Block | SparseBlock]
+Read = Callable[[Variants], AnyBlock]
 
 
 class Batch(NamedTuple):
@@ -80,8 +81,8 @@ class Adder:
         return links.has_siblings() | (code == Y) | ((code == X) & (self.valuer.rules.xchr_model == 1))
 
     def _terms(
-        self, block: Block | SparseBlock, rows: Array, links: Links, found: Variants, people: People, special: bool
-    ) -> tuple[Terms, Links]:
+        self, block: AnyBlock, rows: Array, links: Links, found: Variants, people: People, special: bool
+    ) -> tuple[list[Terms], Links]:
         code, scale = found.chrom_code[links.lead_variants()], None
         if special and isinstance(block, Block):
             block, rows = lead_dosages(block, rows, links), np.arange(len(code))
@@ -98,7 +99,9 @@ class Adder:
         none[:], two[:] = np.where(swap[:, None], two, none), np.where(swap[:, None], none, two)
         used = slice(None) if turn.all() else turn != 0
         weights, roles = self.valuer.weights, self.valuer.roles
-        return Terms.place(block, rows[used], weights, row[used], worth[used], roles, self.share, scale), links
+        layout = rows[used], weights, row[used], worth[used], roles, self.share, scale
+        layers: list[AnyBlock] = [block.calls, block] if isinstance(block, Patches) else [block]
+        return [Terms.place(layer, *layout) for layer in layers], links
 
     def add(self, target: Target, read: Read, found: Variants, sign: float, links: Links, turn: Turn) -> Links:
         """Add one block's links, and return them with their cohort frequencies."""
@@ -114,11 +117,12 @@ class Adder:
             for kind, mask in ((False, ~special), (True, special))
             if mask.any()
         ]
+        layers = [terms for several, _ in pieces for terms in several]
         stripe = stripe_size(self.totals.shape[1])
         for first in range(0, block.n_samples, stripe):
-            sums = [terms.sums(first, min(stripe, block.n_samples - first)) for terms, _ in pieces]
+            sums = [terms.sums(first, min(stripe, block.n_samples - first)) for terms in layers]
             turn.enter(first)
-            for (terms, _), part in zip(pieces, sums):
+            for terms, part in zip(layers, sums):
                 terms.add(part, sign, first, target.totals)
             turn.leave(first)
         return Links.concat([counted for _, counted in pieces])
@@ -131,9 +135,13 @@ class Adder:
         usual = ~special
         if isinstance(source, SparseSource) and target.chosen is None:
             leads = links.lead_variants()
-            rare = usual & source.is_sparse(found.place[leads], found.alt_number[leads])
-            kinds.append((rare, source.read_sparse, _SPARSE_BLOCKS * size(False)))
-            usual &= ~rare
+            records = found.place[leads], found.alt_number[leads]
+            for fits, read, rows in (
+                (source.is_sparse(*records), source.read_sparse, _SPARSE_BLOCKS * size(False)),
+                (source.is_patched(*records), source.read_patches, _PATCHED_BLOCKS * size(True)),
+            ):
+                kinds.append((usual & fits, read, rows))
+                usual &= ~fits
         return [(usual, source.read, size(source.dense)), *kinds]
 
     def _batches(self, source: Source, target: Target, found: Variants, links: Links) -> Iterator[Batch]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from grstool.core.columns import Array, aligned_zeros
-from grstool.core.types import Block, SparseBlock
+from grstool.core.types import PATCH_TILE, AnyBlock, Block, Patches, SparseBlock
 from grstool.core.weights import Weights
-from grstool.kernels import dense, packed, sparse
+from grstool.kernels import dense, packed, patches, sparse
 from grstool.kernels.terms import add_stripe, place_terms
 
 _WIDE = 8  # scores in one vector
@@ -18,12 +18,12 @@ _NO_SCALE = np.empty((0, 0), np.float32)
 
 def stripe_size(n_columns: int) -> int:
     """People summed at a time, so that their running sums stay in the cache."""
-    return max(1024, min(_MOST_STRIPE, _STRIPE_BYTES // (16 * n_columns)) // 1024 * 1024)
+    return max(1, min(_MOST_STRIPE, _STRIPE_BYTES // (16 * n_columns)) // PATCH_TILE) * PATCH_TILE
 
 
 @dataclass(frozen=True)
 class Terms:
-    block: Block | SparseBlock
+    block: AnyBlock
     scale: Array  # of each call's worth, or empty
     rows: Array
     values: Array  # (terms, 4, lanes)
@@ -33,7 +33,7 @@ class Terms:
     @classmethod
     def place(
         cls,
-        block: Block | SparseBlock,
+        block: AnyBlock,
         block_rows: Array,
         weights: Weights,
         rows: Array,
@@ -70,11 +70,20 @@ class Terms:
         sparse.add_sparse(*lists, self.rows, self.values, self.group_start, first, np.empty((4, 2)), sums)
         return sums
 
+    def _patch_sums(self, block: Patches, first: int, size: int) -> Array:
+        sums = aligned_zeros(2, len(self.group_start) - 1, -(-size // 64) * 64)
+        lists = block.marked, block.starts, block.steps
+        patches.add_patches(*lists, self.rows, self.values, self.group_start, first, sums[0])
+        return sums
+
     def sums(self, first: int, size: int) -> tuple[Array, Array]:
         """The sums and marks (groups, people, columns a group) of ``size`` people from ``first`` on."""
         if isinstance(self.block, SparseBlock):
             sums = self._sparse_sums(self.block, first, size)
             return sums[:, :, :1], sums[:, :, 1:]
+        if isinstance(self.block, Patches):  # missing calls leave their marks with the other calls
+            sums = self._patch_sums(self.block, first, size)
+            return sums[0, :, :, None], sums[1, :, :, None]
         data = self.block.data
         n_groups = len(self.group_start) - 1
         lanes = self.values.shape[2]

@@ -1,10 +1,10 @@
-"""Convert between the two encodings of a block, and count its alleles."""
+"""Convert between the encodings of a block, and count its alleles."""
 
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.core.types import Block, SparseBlock
-from grstool.kernels import dense, packed, sparse
+from grstool.core.types import PATCH_TILE, AnyBlock, Block, Patches, SparseBlock
+from grstool.kernels import dense, packed, patches, sparse
 
 
 def packed_width(n_samples: int) -> int:
@@ -33,6 +33,12 @@ def dosages(block: Block, rows: Array | slice = slice(None), samples: Array | No
     out = np.empty((len(data), block.n_samples), np.float32)
     packed.unpack_dosages(np.ascontiguousarray(data), out)
     return out
+
+
+def unpatched(block: Patches) -> Block:
+    out = np.empty((len(block), block.n_samples), np.float32)
+    patches.unpack_patches(block.calls.data, block.marked, block.starts, block.steps, np.empty(64, np.float32), out)
+    return Block(out, block.n_samples)
 
 
 def as_calls(block: Block) -> Array:
@@ -77,9 +83,15 @@ class AlleleCounter:
         self._n_kept = int(kept.sum())
         self._kept_bits = sample_bits(kept)
         self._one_if_kept = np.where(kept, np.float32(1), np.float32(np.nan))
+        left_out = np.pad(~kept, (0, -len(kept) % PATCH_TILE))
+        self._left_out = np.packbits(left_out[: len(left_out) * left_out.any()], bitorder="little")
 
-    def __call__(self, block: Block | SparseBlock) -> tuple[Array, Array]:
+    def __call__(self, block: AnyBlock) -> tuple[Array, Array]:
         """Each variant's summed dosage, and its number of calls."""
+        if isinstance(block, Patches):
+            counts = self(block.calls)
+            patches.count_patches(block.marked, block.starts, block.steps, self._left_out, counts[0])
+            return counts
         counts = np.empty(len(block)), np.empty(len(block), np.int64)
         if isinstance(block, SparseBlock):
             lists = block.usual, block.starts, block.samples, block.calls

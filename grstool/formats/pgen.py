@@ -11,9 +11,9 @@ import pgenlib
 
 from grstool.core.columns import Array
 from grstool.core.errors import InputError
-from grstool.core.types import Block, Page, Request, SparseBlock, Variants
+from grstool.core.types import Block, Page, Patches, Request, SparseBlock, Variants
 from grstool.core.work import Work
-from grstool.formats.blocks import pack, packed_width
+from grstool.formats.blocks import pack, packed_width, unpatched
 from grstool.formats.files import beside, file_size, read_at
 from grstool.formats.pgen_records import Records, read_records
 from grstool.formats.samples import read_pedigree
@@ -95,20 +95,30 @@ class PgenSource:
             (reader.read_dosages if self.dense else reader.read)(place, row, alt)
         return np.where(row < 0, np.float32(np.nan), row) if self.dense else pack(row[None])[0]
 
+    def _is_common(self, place: Array, alt_number: Array) -> Array:
+        return (alt_number == 1) & (self._records.is_common(place) if self._records else False)
+
     def read(self, variants: Variants) -> Block:
         n_samples, records = len(self.samples), self._records
         width, kind = (n_samples, np.float32) if self.dense else (packed_width(n_samples), np.uint8)
+        common, known = self._is_common(variants.place, variants.alt_number), np.empty((0, width), kind)
+        if records and common.any():
+            places = variants.place[common]
+            known = (unpatched(records.read_patches(places)) if self.dense else records.read_calls(places)).data
+        if common.all():
+            return Block(known, n_samples)
         out = np.empty((len(variants), width), kind)
-        common = np.zeros(len(variants), bool)
-        if records:
-            common = (variants.alt_number == 1) & records.is_common(variants.place)
-            some = out if common.all() else out[common]
-            records.read(variants.place[common], some)
-            if some is not out:
-                out[common] = some
+        out[common] = known
         for row in np.flatnonzero(~common):
             out[row] = self._read_any(variants.place[row], variants.alt_number[row])
         return Block(out, n_samples)
+
+    def is_patched(self, place: Array, alt_number: Array) -> Array:
+        return self._is_common(place, alt_number) & self.dense
+
+    def read_patches(self, variants: Variants) -> Patches:
+        assert self._records
+        return self._records.read_patches(variants.place)
 
     def is_sparse(self, place: Array, alt_number: Array) -> Array:
         return (alt_number == 1) & (self._records.is_short_list(place) if self._records else False)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.core.types import SparseBlock
+from grstool.core.types import PATCH_TILE, Block, Patches, SparseBlock
 from grstool.formats.blocks import packed_width
 from grstool.formats.files import cut_off, file_size, near_runs, read_at, read_into
 from grstool.kernels import pgen_bytes
@@ -37,12 +37,15 @@ class Records:
     def with_several_alts(self) -> Array:
         return np.flatnonzero(self.types & SEVERAL_ALTS)
 
+    def _sizes(self, places: Array) -> Array:
+        return self.starts[places + 1] - self.starts[places]
+
     def is_common(self, places: Array) -> Array:
         near = self.starts[places] - self.starts[self.bases[places]] <= _FARTHEST_BASE_BYTES
         return near & (self.types[places] & SEVERAL_ALTS == 0)
 
     def is_short_list(self, places: Array) -> Array:
-        short = (self.starts[places + 1] - self.starts[places]) * _SAMPLES_A_LISTED_BYTE <= self.n_samples
+        short = self._sizes(places) * _SAMPLES_A_LISTED_BYTE <= self.n_samples
         return short & np.isin(self.types[places] & (COMPRESSION | SEVERAL_ALTS | DOSAGES), _MOSTLY_ABSENT_OR_PRESENT)
 
     def _spans(self, places: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
@@ -67,17 +70,30 @@ class Records:
         if damaged.any():
             raise cut_off(self.path, f"the record of variant {places[damaged.argmax()] + 1:,} is malformed")
 
-    def read(self, places: Array, out: Array) -> None:
-        """Fill ``out`` with packed calls, or with dosages if it is float32."""
-        spare, dense = np.empty(self.n_samples, np.uint32), out.dtype == np.float32
+    def read_calls(self, places: Array) -> Block:
+        spare, calls = (
+            np.empty(self.n_samples, np.uint32),
+            np.empty((len(places), packed_width(self.n_samples)), np.uint8),
+        )
         for rows, data, records, ends in self._spans(places):
-            calls = np.empty((len(ends), packed_width(self.n_samples)), np.uint8) if dense else out[rows]
-            pgen_bytes.decode_calls(data, records, spare, calls, ends)
-            if dense:
-                pgen_bytes.decode_dosages(data, records, calls, spare, out[rows], ends)
+            pgen_bytes.decode_calls(data, records, spare, calls[rows], ends)
+        return Block(calls, self.n_samples)
+
+    def read_patches(self, places: Array) -> Patches:
+        count, n_tiles = len(places), -(-self.n_samples // PATCH_TILE)
+        spare, calls = np.empty(self.n_samples, np.uint32), np.empty((count, packed_width(self.n_samples)), np.uint8)
+        marked = np.zeros((count, n_tiles * PATCH_TILE // 8), np.uint8)
+        starts = np.zeros((count + 1, n_tiles + 1), np.int64)
+        steps = np.empty(self._sizes(places).sum() // 2 + pgen_bytes.PADDING, np.uint16)
+        for rows, data, records, ends in self._spans(places):
+            pgen_bytes.decode_calls(data, records, spare, calls[rows], ends)
+            pgen_bytes.decode_patches(
+                data, records, calls[rows], spare, marked[rows], starts[rows.start :], steps, ends
+            )
+        return Patches(Block(calls, self.n_samples), marked, starts[:-1], steps)
 
     def read_lists(self, places: Array) -> SparseBlock:
-        room = (self.starts[places + 1] - self.starts[places]).sum() + pgen_bytes.PADDING
+        room = self._sizes(places).sum() + pgen_bytes.PADDING
         starts = np.zeros(len(places) + 1, np.int64)
         samples = np.empty(room, np.uint32)
         calls = np.empty(room, np.uint8)

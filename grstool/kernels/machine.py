@@ -114,26 +114,42 @@ def add_lookups(
 
 
 @intrinsic
-def spread_integers(typing: Any, out: Any, at: Any, data: Any, start: Any, scale: Any, ranks: Any, first: Any) -> Any:
-    """Set eight float32 from ``out[at]`` on to scaled uint16 from ``data[start]`` on.
+def add_spread(
+    typing: Any, out: Any, at: Any, items: Any, start: Any, ranks: Any, first: Any, slope: Any, bend: Any, knee: Any
+) -> Any:
+    """Add ``slope * x + bend * max(x - knee, 0)`` to eight floats from ``out[at]`` on.
 
-    Eight int32 from ``ranks[first]`` on say which integer each one takes; a negative rank leaves it as it is.
+    Eight int32 from ``ranks[first]`` on say which uint16 from ``items[start]`` on is each one's x.
+    A negative rank makes it 0.
     """
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        floats, shorts, integers = (ir.VectorType(kind, 8) for kind in (ir.FloatType(), ir.IntType(16), _I32))
-        target = pointer(context, builder, out, args[0], args[1], floats, 8)
-        stored = builder.load(pointer(context, builder, data, args[2], args[3], shorts, 16), align=1)
-        rank = builder.load(pointer(context, builder, ranks, args[5], args[6], integers, 8), align=4)
-        values = builder.fmul(builder.uitofp(stored, floats), repeat(builder, args[4], 8))
-        places, moved = builder.and_(rank, integers([7] * 8)), floats(None)
-        for lane in map(_I32, range(8)):  # LLVM makes one permutation of these
-            value = builder.extract_element(values, builder.extract_element(places, lane))
-            moved = builder.insert_element(moved, value, lane)
-        wanted = builder.icmp_signed(">=", rank, integers(None))
-        builder.store(builder.select(wanted, moved, builder.load(target, align=4)), target, align=4)
+        kinds = context.get_value_type(out.dtype), ir.IntType(16), _I32
+        floats, shorts, integers = (ir.VectorType(kind, 8) for kind in kinds)
 
-    return types.void(out, types.int64, data, types.int64, types.float32, ranks, types.int64), emit
+        def not_below_zero(vector: Any, judged: Any) -> Any:
+            return builder.select(builder.icmp_signed(">=", judged, integers(None)), vector, integers(None))
+
+        stored = builder.load(pointer(context, builder, items, args[2], args[3], shorts, 8), align=2)
+        rank = builder.load(pointer(context, builder, ranks, args[4], args[5], integers, 8), align=4)
+        stored, places, x = builder.zext(stored, integers), builder.and_(rank, integers([7] * 8)), integers(None)
+        for lane in map(_I32, range(8)):  # LLVM makes one permutation of these
+            x = builder.insert_element(x, builder.extract_element(stored, builder.extract_element(places, lane)), lane)
+        x = not_below_zero(x, rank)
+        target = pointer(context, builder, out, args[0], args[1], floats, 8)
+
+        def add(factor: Any, vector: Any) -> None:
+            factors = repeat(builder, context.cast(builder, factor, types.float64, out.dtype), 8)
+            more = builder.fmul(factors, builder.sitofp(vector, floats), flags=["contract"])
+            builder.store(builder.fadd(builder.load(target, align=4), more, flags=["contract"]), target, align=4)
+
+        add(args[6], x)
+        with builder.if_then(builder.fcmp_unordered("!=", args[7], args[7].type(0)), likely=False):
+            past = builder.sub(x, repeat(builder, args[8], 8))
+            add(args[7], not_below_zero(past, past))
+
+    scalars = types.float64, types.float64, types.int32
+    return types.void(out, types.int64, items, types.int64, ranks, types.int64, *scalars), emit
 
 
 @intrinsic

@@ -7,21 +7,18 @@ reading, or -1 for a record that it cannot follow. Calls come out as .bed codes.
 import numpy as np
 
 from grstool.core.columns import Array
+from grstool.core.types import PATCH_TILE
 from grstool.kernels.jit import helper, kernel
-from grstool.kernels.machine import load_word, popcount, signed, spread_integers, store_word
-from grstool.kernels.packed import LOW_BITS, unpack_row, word_at
+from grstool.kernels.machine import load_word, popcount, signed, store_word
+from grstool.kernels.packed import LOW_BITS, word_at
 
 PADDING = 16
 COMPRESSION, SEVERAL_ALTS, PHASE, DOSAGES = 0x07, 0x08, 0x10, 0x60  # bits of a record's type
 _PLAIN, _ONE_BIT, LIKE_EARLIER, INVERTED, LISTED = range(5)  # from LISTED on, the low bits are the usual call
 _LISTED_DOSAGES, _ALL_DOSAGES = 0x20, 0x40
 _GROUP = 64  # samples of a list between those that are written in full
-_NO_DOSAGE, _DOSAGE_STEP = 0xFFFF, np.float32(2**-14)
+_NO_DOSAGE, _TWO_COPIES = 0xFFFF, 0x8000
 _U = np.uint64
-
-# For each byte of a mask, the rank of each set bit among them, and -1 for each clear one.
-_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.int32)
-_RANKS = _BITS * _BITS.cumsum(axis=1, dtype=np.int32) - 1
 
 
 @helper
@@ -183,51 +180,79 @@ def _skip_phase(data: Array, at: int, stop: int, row: Array) -> int:
 
 
 @helper
-def _dosage(data: Array, at: int) -> np.float32:
-    stored = np.int32(data[_U(at)]) | np.int32(data[_U(at + 1)]) << 8
-    return np.float32(np.nan) if stored == _NO_DOSAGE else np.float32(stored) * _DOSAGE_STEP
-
-
-@helper
-def _read_marked_dosages(data: Array, at: int, stop: int, out: Array) -> int:
-    """A bit for each sample, then a dosage for each bit that is set."""
-    marks, at = at, at + (out.size + 7) // 8
-    if at > stop or at + 2 * _count_bits(data, marks, out.size) > stop:
+def _read_marks(data: Array, at: int, stop: int, storage: int, spare: Array, marked: Array) -> int:
+    """Set a bit for each sample that has a dosage."""
+    size = (spare.size + 7) // 8
+    if storage == _LISTED_DOSAGES:
+        count, _, at = _read_list(data, at, stop, spare.size, False, spare)
+        for entry in range(count):
+            marked[_U(spare[entry] >> 3)] |= 1 << (spare[entry] & 7)
+    elif storage == _ALL_DOSAGES:
+        for byte in range(size):
+            marked[byte] = 0xFF
+    elif at + size > stop:
         return -1
-    for byte in range(out.size // 8):
-        mask = data[_U(marks + byte)]
-        spread_integers(out, 8 * byte, data, at, _DOSAGE_STEP, _RANKS, 8 * signed(mask))
-        at += 2 * popcount(_U(mask))
-    for sample in range(out.size // 8 * 8, out.size):
-        if data[marks + sample // 8] >> sample % 8 & 1:
-            out[sample], at = _dosage(data, at), at + 2
+    else:
+        stored, at = data[at:], at + size
+        for byte in range(size):
+            marked[byte] = stored[byte]
+    marked[size - 1] &= 0xFF >> (-spare.size % 8)
     return at
 
 
 @helper
-def _read_dosages(data: Array, at: int, stop: int, storage: int, spare: Array, out: Array) -> int:
-    if storage == DOSAGES:
-        return _read_marked_dosages(data, at, stop, out)
-    count = out.size
-    if storage == _LISTED_DOSAGES:
-        count, _, at = _read_list(data, at, stop, out.size, False, spare)
-    if at < 0 or at + 2 * count > stop:
-        return -1
-    if storage == _ALL_DOSAGES:
-        for sample in range(count):
-            out[sample] = _dosage(data, at + 2 * sample)
-    else:
-        for entry in range(count):
-            out[_U(spare[entry])] = _dosage(data, at + 2 * entry)
-    return at + 2 * count
+def _clear_marked(marked: Array, row: Array) -> None:
+    pairs = row[: row.size // 2 * 2].view(np.uint16)
+    for byte in range(pairs.size):
+        pairs[byte] |= np.uint16(_spaced(marked[byte]) * 3)
+    if row.size % 2:
+        row[row.size - 1] |= _spaced(marked[pairs.size]) * 3 & 0xFF
+
+
+@helper
+def _move_missing(marked: Array, steps: Array, row: Array) -> bool:
+    """Turn each missing dosage into a missing call. False if another is above two copies."""
+    entry = 0
+    for sample in range(4 * row.size):
+        if marked[sample >> 3] >> (sample & 7) & 1:
+            if steps[entry] == _NO_DOSAGE:
+                steps[entry] = 0
+                row[sample >> 2] ^= 2 << 2 * (sample & 3)
+            elif steps[entry] > _TWO_COPIES:
+                return False
+            entry += 1
+    return True
+
+
+@helper
+def _read_steps(stored: Array, marked: Array, row: Array, steps: Array) -> bool:
+    most = np.uint16(0)
+    for entry in range(steps.size):
+        steps[entry] = step = np.uint16(stored[2 * entry] | stored[2 * entry + 1] << 8)
+        most = max(most, step)
+    _clear_marked(marked, row)
+    return bool(most <= _TWO_COPIES) or _move_missing(marked, steps, row)
 
 
 @kernel
-def decode_dosages(data: Array, records: Array, packed: Array, spare: Array, out: Array, ends: Array) -> None:
-    """The stored dosages, and else the ``packed`` calls. ``ends`` is from ``decode_calls``, and moves on."""
+def decode_patches(
+    data: Array, records: Array, calls: Array, spare: Array, marked: Array, starts: Array, steps: Array, ends: Array
+) -> None:
+    """The stored dosages, end to end from ``starts[0, 0]``. ``calls`` and ``ends`` are from ``decode_calls``.
+
+    ``marked`` starts as zeros, and ``starts`` has a row more. ``steps`` has room for every two bytes of the records.
+    """
     for variant in range(records.shape[0]):
-        unpack_row(packed[variant], out[variant])
         at, stop, kind = ends[variant], records[variant, 1, 1], records[variant, 1, 2]
+        own, tiles = marked[variant], starts[variant]
         if 0 <= at <= stop and kind & DOSAGES:
-            at = _skip_phase(data, at, stop, packed[variant]) if kind & PHASE else at
-            ends[variant] = _read_dosages(data, at, stop, kind & DOSAGES, spare, out[variant]) if at <= stop else -1
+            at = _skip_phase(data, at, stop, calls[variant]) if kind & PHASE else at
+            at = _read_marks(data, at, stop, kind & DOSAGES, spare, own) if at <= stop else -1
+        first = last = tiles[0]
+        for tile in range(tiles.size - 1):
+            for word in range(PATCH_TILE // 64):
+                last += popcount(load_word(own, tile * PATCH_TILE // 8 + 8 * word))
+            tiles[tile + 1] = last
+        end = at + 2 * (last - first)
+        sound = at >= 0 and end <= stop and _read_steps(data[at:], own, calls[variant], steps[first:last])
+        ends[variant], starts[variant + 1, 0] = (end, last) if sound else (-1, first)
