@@ -22,6 +22,7 @@ lint: .venv/.full
 
 # make bench JOBS=targets runs only the jobs that have targets.
 bench: .venv/.full
+	$(PIP) --editable '.[bench]'
 	$(BIN)/python -m scripts.benchmark $(JOBS)
 	$(if $(JOBS),,$(BIN)/python -m scripts.bench_commands)
 	$(if $(JOBS),,$(BIN)/python -m scripts.bench_scaling)

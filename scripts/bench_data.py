@@ -32,6 +32,16 @@ def many_files() -> None:
     save(own.iloc[:, :5].join(pd.DataFrame(columns), how="inner").fillna(0), "many.tsv")
 
 
+def untidy() -> None:
+    """As published scores are: on most of the file's variants, with some absent, and chromosomes in text order."""
+    own, rng = read("wide.w"), np.random.default_rng(0)
+    absent = rng.random(len(own)) < 0.05
+    own.loc[absent, "chr_position"] += 1
+    own.loc[absent, "rsID"] += "0000000"
+    own = own[rng.random(len(own)) < 0.9]
+    save(own.sort_values("chr_name", key=lambda names: names.astype(str), kind="stable"), "untidy.w.gz")
+
+
 def ranges() -> None:
     own = read("tall.w")
     save(pd.DataFrame({"ID": own.rsID, "P": np.random.default_rng(0).random(len(own))}), "pvalues.tsv")
@@ -125,6 +135,7 @@ RECIPES = {
     "sparse": ("big", "awk 'NR % 100 == 1' big.w > sparse.w"),
     "chromosomes": ("patchy", f"for c in $(seq 22); do {PLINK} --bfile patchy --chr $c --make-bed --out chr$c; done"),
     "many": ("big", many_files),
+    "untidy": ("wide", untidy),
     "ranges": ("tall", ranges),
     "pgen": ("big", f"{PLINK} --bfile big --make-pgen --out big"),
     "rare": (

@@ -164,6 +164,7 @@ OTHERS = {
         "grstool score --bfile wide --weights ids.w",
         f"{PLINK} --bfile wide --score ids.w cols=scoresums",
     ),
+    "untidy": score("bed, 2,500 × 1,000,000, untidy gzipped weights", "untidy", "--bfile wide", "untidy.w.gz"),
     "tall": score("bed, 500,000 × 5,000", "tall", "--bfile tall", "tall.w"),
     "tall-100": score("the same, writing 100 scores", "tall", "--bfile tall", "tall.weights.tsv", columns=100),
     "keep": score("--keep of 10,000 in 100,000 × 100,000", "tenth", "--bfile big --keep tenth.keep", "big.w"),

@@ -13,7 +13,7 @@ import grstool
 from grstool.core import work
 from grstool.core.types import Request, Variants
 from grstool.core.work import Work
-from grstool.domain import scan, summing
+from grstool.domain import batches, scan
 from grstool.formats import bcf
 from tests.cohorts import FORMATS, Cohort, convert_vcf, fates, record, scores, table, write, write_vcf
 from tests.conftest import peer
@@ -29,8 +29,8 @@ def assert_close(found, expected, tolerance=1e-9):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(scan, "_PAGE_BYTES", 1)
     monkeypatch.setattr(work, "_CELLS_A_RUN", 7)
-    monkeypatch.setattr(summing, "_BLOCK_BYTES", 1)
-    monkeypatch.setattr(summing, "_LEAST_PACKED_ROWS", 5)
+    monkeypatch.setattr(batches, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(batches, "_LEAST_PACKED_ROWS", 5)
 
 
 @pytest.mark.parametrize("kind", FORMATS)

@@ -8,10 +8,10 @@ import numpy as np
 from grstool.core.columns import Array
 from grstool.core.types import Block, Variants, Y
 from grstool.core.work import Work
+from grstool.domain.batches import block_rows
 from grstool.domain.cohort import Cohort
 from grstool.domain.links import Links, lead_dosages, with_counts
 from grstool.domain.people import People
-from grstool.domain.summing import block_rows
 from grstool.domain.values import genotype_chances
 from grstool.formats.blocks import compact, dosages
 

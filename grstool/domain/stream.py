@@ -42,7 +42,9 @@ class Partial:
 def new_totals(job: Job, work: Work) -> Array:
     shape = 3, len(job.model.weights.scores), len(job.samples)
     work.need(10 * math.prod(shape), f"{shape[1]:,} scores of {shape[2]:,} people", "give fewer scores at a time")
-    return np.zeros(shape)
+    totals = np.empty(shape)  # zeroed by every thread, or the first block would fetch all its memory as the rest wait
+    work.in_runs(lambda run: totals.reshape(-1)[run].fill(0), totals.size)
+    return totals
 
 
 def summed(job: Job, links: Links) -> Links:

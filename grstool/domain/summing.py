@@ -1,17 +1,17 @@
 """Add blocks of genotypes to each person's running totals."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from grstool.core.columns import Array, run_starts, slices_at
 from grstool.core.turns import Turn, in_turns
-from grstool.core.types import AnyBlock, Block, Patches, Source, SparseSource, Variants, X, Y, is_haploid
-from grstool.core.work import Work, runs_of
+from grstool.core.types import AnyBlock, Block, Patches, SparseSource, Variants, is_haploid
+from grstool.core.work import Work
+from grstool.domain.batches import Batch, Batcher, Read, is_special
 from grstool.domain.cohort import Cohort
 from grstool.domain.links import Links, lead_dosages, with_counts
 from grstool.domain.people import People
@@ -20,21 +20,8 @@ from grstool.domain.values import Valuer
 from grstool.formats.blocks import select
 
 SUM, FILLED, LOST = range(3)  # planes of the totals: the score, the calls filled, and their scaled weight
-_BLOCK_BYTES, _MOST_BLOCK_BYTES = 8 << 20, 128 << 20
-_LEAST_PACKED_ROWS = 512  # fewer would spend more on the totals than on the genotypes
 _REPACK_COST = 5  # of picking one person's call out of a packed row, in additions
-_SPARSE_BLOCKS = 4  # times as many rows as a packed block
-_PATCHED_BLOCKS = 6  # times as many as a dense one
-
-Read = Callable[[Variants], AnyBlock]
-
-
-class Batch(NamedTuple):
-    """Those of some links that one block serves."""
-
-    read: Read
-    links: Links
-    places: Array
+_UNPACK_COST = 2  # of each sample's patched call, without which none can be picked
 
 
 @dataclass(frozen=True)
@@ -46,27 +33,19 @@ class Target:
     chosen: Array | None  # the samples to pick from each block first
 
 
-def block_rows(n_samples: int, dense: bool, n_columns: int, work: Work) -> int:
-    """How many variants to read at a time."""
-    row_bytes = (4 * n_samples if dense else n_samples // 4) + 200 + 40 * n_columns
-    wish = max(_BLOCK_BYTES, row_bytes * (8 if dense else _LEAST_PACKED_ROWS * min(4, 1 + n_columns // 4)))
-    wish = min(wish, _MOST_BLOCK_BYTES)
-    rows = max(1, work.block_bytes(wish) // row_bytes)
-    return rows // 96 * 96 or rows  # whole passes of either packed kernel
-
-
 class Adder:
     def __init__(self, valuer: Valuer, share: Array, cohort: Cohort, totals: Array, work: Work) -> None:
         self.valuer, self.share, self.cohort, self.totals, self.work = valuer, share, cohort, totals, work
+        self._halve_x = valuer.rules.xchr_model == 1
 
     @contextmanager
     def target(self, file: int) -> Iterator[Target]:
         """Sums stay in the file's own order of samples until it is done, unless few of them are wanted."""
-        order = self.cohort.orders[file]
-        sex = self.cohort.samples.sex
-        n_samples = len(self.cohort.sources[file].samples)
-        n_columns, whole = self.totals.shape[1], self.cohort.is_whole(file)
-        if whole or n_columns > 4 * _REPACK_COST or len(order) * (_REPACK_COST + n_columns) < n_samples * n_columns:
+        order, source, sex = self.cohort.orders[file], self.cohort.sources[file], self.cohort.samples.sex
+        n_samples, n_columns, whole = len(source.samples), self.totals.shape[1], self.cohort.is_whole(file)
+        picking = len(order) * (_REPACK_COST + n_columns)
+        picking += n_samples * _UNPACK_COST * (isinstance(source, SparseSource) and source.dense)
+        if whole or n_columns > 4 * _REPACK_COST or picking < n_samples * n_columns:
             yield Target(
                 self.totals, People(len(order), np.arange(len(order)), sex, self.work), None if whole else order
             )
@@ -75,18 +54,13 @@ class Adder:
             yield Target(own, People(n_samples, order, sex, self.work), None)
             self.totals += own[:, :, order]
 
-    def _is_special(self, links: Links, found: Variants) -> Array:
-        """Leads whose worth differs by person, or comes from several variants."""
-        code = found.chrom_code[links.lead_variants()]
-        return links.has_siblings() | (code == Y) | ((code == X) & (self.valuer.rules.xchr_model == 1))
-
     def _terms(
         self, block: AnyBlock, rows: Array, links: Links, found: Variants, people: People, special: bool
     ) -> tuple[list[Terms], Links]:
         code, scale = found.chrom_code[links.lead_variants()], None
         if special and isinstance(block, Block):
             block, rows = lead_dosages(block, rows, links), np.arange(len(code))
-            scale = people.scale(block, code, self.valuer.rules.xchr_model == 1)
+            scale = people.scale(block, code, self._halve_x)
             alleles, called = people.count(block, code)
         else:
             alleles, called = people.count_everyone(block)
@@ -111,7 +85,7 @@ class Adder:
         block = read(found.ascending(variants))
         if target.chosen is not None and isinstance(block, Block):
             block = select(block, target.chosen)
-        special = links.by_link(self._is_special(links, found))
+        special = links.by_link(is_special(links, found, self._halve_x))
         pieces = [
             self._terms(block, rows[mask], links[mask], found, target.people, kind)
             for kind, mask in ((False, ~special), (True, special))
@@ -127,31 +101,6 @@ class Adder:
             turn.leave(first)
         return Links.concat([counted for _, counted in pieces])
 
-    def _kinds(self, source: Source, target: Target, found: Variants, links: Links) -> list[tuple[Array, Read, int]]:
-        """Which leads need each kind of block, with what reads it and its number of rows."""
-        size = partial(block_rows, len(source.samples), n_columns=self.totals.shape[1], work=self.work)
-        special = self._is_special(links, found)
-        kinds: list[tuple[Array, Read, int]] = [(special, source.read, size(True))]
-        usual = ~special
-        if isinstance(source, SparseSource) and target.chosen is None:
-            leads = links.lead_variants()
-            records = found.place[leads], found.alt_number[leads]
-            for fits, read, rows in (
-                (source.is_sparse(*records), source.read_sparse, _SPARSE_BLOCKS * size(False)),
-                (source.is_patched(*records), source.read_patches, _PATCHED_BLOCKS * size(True)),
-            ):
-                kinds.append((usual & fits, read, rows))
-                usual &= ~fits
-        return [(usual, source.read, size(source.dense)), *kinds]
-
-    def _batches(self, source: Source, target: Target, found: Variants, links: Links) -> Iterator[Batch]:
-        """Sorted out a stretch at a time, while the threads sum the stretch before."""
-        for stretch in map(links.groups_in, runs_of(len(links))):
-            for leads, read, size in self._kinds(source, target, found, stretch):
-                chosen = stretch.by_link(leads)
-                places = np.flatnonzero(chosen)
-                yield from (Batch(read, stretch, places[run]) for run in stretch[chosen].runs(size))
-
     def _add_batch(self, target: Target, found: Variants, sign: float, batch: Batch, turn: Turn) -> int:
         read, links, places = batch
         counted = self.add(target, read, found, sign, links.ascending(places), turn)
@@ -165,11 +114,9 @@ class Adder:
             file = found.file[links.variant[run.start]]
             source = self.cohort.sources[file]
             with self.target(file) as target:
-                add, batches = (
-                    partial(self._add_batch, target, found, sign),
-                    self._batches(source, target, found, links[run]),
-                )
-                for more in in_turns(add, batches, self.work.alone_if(source.sequential)):
+                batcher = Batcher(source, found, self.totals.shape[1], self._halve_x, target.chosen is None, self.work)
+                add = partial(self._add_batch, target, found, sign)
+                for more in in_turns(add, batcher.batches(links[run]), self.work.alone_if(source.sequential)):
                     count += more
                     self.work.progress("Scoring", count / len(links))
         return links
