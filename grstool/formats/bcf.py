@@ -13,7 +13,7 @@ from grstool.core.types import COUNTED, Block, Page, Request, Variants, is_haplo
 from grstool.core.work import Work
 from grstool.formats import fields
 from grstool.formats.bcf_stream import plain_pieces, read_header, whole_records
-from grstool.formats.bgzf import BLOCK_BYTES, BgzfLines, is_bgzf
+from grstool.formats.bgzf import BgzfLines, is_bgzf
 from grstool.formats.files import cut_off, is_gzip
 from grstool.formats.info import QUALITY_KEYS, first_known, with_reference_blocks
 from grstool.formats.lines import Chunk, near_lines
@@ -22,6 +22,7 @@ from grstool.formats.tabix import find_index
 from grstool.formats.variants import split_alts
 from grstool.kernels import bcf_bytes
 from grstool.kernels.bcf_bytes import FLOAT, INT8, INT16, INT32
+from grstool.kernels.bgzf_bytes import MOST_BYTES
 from grstool.kernels.vcf_text import ABSENT
 
 _INTEGERS: dict[int, type] = {INT8: np.int8, INT16: np.int16, INT32: np.int32}
@@ -155,7 +156,7 @@ class BcfSource:
         gaps = self._bgzf.distance(variants.place) if self._bgzf else np.diff(variants.place)
         for rows in [slice(None)] if self.sequential else near_lines(gaps):
             some = variants[rows]
-            size = max(BLOCK_BYTES, min(_TURN_BYTES, int(gaps[rows][:-1].sum()) // 8))
+            size = max(MOST_BYTES, min(_TURN_BYTES, int(gaps[rows][:-1].sum()) // 8))
             pieces = self._pieces(int(some.place[0]), max(size, 2 * len(self.samples)), self._work.alone_if(True))
             for chunk, starts in whole_records(self.path, pieces):
                 records = self._describe(chunk, starts)

@@ -12,10 +12,9 @@ from grstool.core.columns import Array
 from grstool.core.errors import InputError
 from grstool.formats.files import cut_off, gzip_errors, open_bytes
 from grstool.formats.lines import Chunk, padded, room_for
-from grstool.kernels.bcf_bytes import find_records
+from grstool.kernels.bcf_bytes import FIXED_BYTES, find_records
 
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
-_LEAST_RECORD_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -66,16 +65,16 @@ def plain_pieces(path: Path, start: int, size: int) -> Iterator[Chunk]:
 
 def _joined(before: Chunk, after: Chunk) -> Chunk:
     """What is left of one chunk, then the next."""
-    size = before.stop - before.start
+    left, text = before.text[before.start : before.stop], after.text
+    if len(left) > after.start:
+        text = np.concatenate([np.empty(len(left) - after.start, np.uint8), text])
+    shift = len(text) - len(after.text)
+    start = after.start + shift - len(left)
+    text[start : start + len(left)] = left
     first = np.searchsorted(before.piece_starts, before.start, "right") - 1
-    return Chunk(
-        np.concatenate([before.text[before.start : before.stop], after.text[after.start :]]),
-        0,
-        size + after.stop - after.start,
-        np.concatenate([before.piece_starts[first:] - before.start, after.piece_starts + size - after.start]),
-        np.concatenate([before.piece_places[first:], after.piece_places]),
-        after.done,
-    )
+    starts = np.concatenate([before.piece_starts[first:] + (start - before.start), after.piece_starts + shift])
+    places = np.concatenate([before.piece_places[first:], after.piece_places])
+    return Chunk(text, start, after.stop + shift, starts, places, after.done)
 
 
 def whole_records(path: Path, pieces: Iterable[Chunk], skip: int = 0) -> Iterator[tuple[Chunk, Array]]:
@@ -85,7 +84,7 @@ def whole_records(path: Path, pieces: Iterable[Chunk], skip: int = 0) -> Iterato
         skipped = min(skip, piece.stop - piece.start)
         chunk = _joined(rest, piece) if rest else replace(piece, start=piece.start + skipped)
         skip -= skipped
-        starts = np.empty((chunk.stop - chunk.start) // _LEAST_RECORD_BYTES + 2, np.int64)
+        starts = np.empty((chunk.stop - chunk.start) // FIXED_BYTES + 2, np.int64)
         count = find_records(chunk.text, chunk.start, chunk.stop, starts)
         if count:
             yield chunk, starts[: count + 1].copy()

@@ -9,7 +9,7 @@ from grstool.kernels.vcf_text import read_number
 
 INT8, INT16, INT32, FLOAT, TEXT = 1, 2, 3, 5, 7  # the types of values
 _SIZES = np.array([0, 1, 2, 4, -1, 4, -1, 1, *[-1] * 8])
-_FIXED_BYTES = 32
+FIXED_BYTES = 32
 _MISSING, _ENDED = 0x80, 0x81  # as int8; the second pads a short vector
 _COMMA = ord(",")
 _U = np.uint64
@@ -101,13 +101,13 @@ def describe_records(
     for record in range(starts.size - 1):
         start, stop = starts[record], starts[record + 1]
         shared_end = start + 8 + signed(load_word(data, start) & _U(0xFFFFFFFF))
-        if shared_end < start + _FIXED_BYTES:
+        if shared_end < start + FIXED_BYTES:
             return record
         counts = signed(load_word(data, start + 24))
         n_info, n_alleles, n_formats = counts & 0xFFFF, counts >> 16 & 0xFFFF, counts >> 56 & 0xFF
         places[0, record] = _integer(data, start + 8, 4)
         places[1, record] = _integer(data, start + 12, 4) + 1
-        places[2, record], at = max(1, n_alleles - 1), start + _FIXED_BYTES
+        places[2, record], at = max(1, n_alleles - 1), start + FIXED_BYTES
         for column in range(3):
             size = signed(offsets[column, record])
             for allele in range(n_alleles - 1 if column == 2 else 1):

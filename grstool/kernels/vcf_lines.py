@@ -9,7 +9,7 @@ from grstool.kernels.machine import byte_mask, load_word, trailing_zeros
 
 # Columns of a record's bounds: where each fixed field and the samples start, and where the line ends.
 CHROM, POS, ID, REF, ALT, QUAL, FILTER, INFO, FORMAT, SAMPLES, END = range(11)
-_TAB, _NEWLINE, _RETURN, _HASH, _DOT, _ZERO, _SEMICOLON, _BYTE_ORDER_MARK = b"\t\n\r#.0;\xef"
+_TAB, _NEWLINE, _RETURN, _HASH, _ZERO, _SEMICOLON, _BYTE_ORDER_MARK = b"\t\n\r#0;\xef"
 _U = np.uint64
 _EMPTY, _ANY_ALT, _NON_REF, _END_KEY = np.array([b".\t", b"<*>\t", b"<NON_REF", b"END="], "S8").view(np.uint64)
 
@@ -23,6 +23,11 @@ def find_byte(text: Array, start: int, stop: int, byte: int) -> int:
             return min(start + trailing_zeros(mask), stop)
         start += 64
     return stop
+
+
+@kernel
+def find_newline(text: Array, start: int, stop: int) -> int:
+    return find_byte(text, start, stop, _NEWLINE)
 
 
 @helper
