@@ -157,6 +157,11 @@ RECIPES = {
     "dosages": ("vcf", f"{PLINK} --vcf dose.vcf.gz dosage=DS --make-pgen --out dose"),
     "bgen": ("dosages", f"{PLINK} --pfile dose --export bgen-1.2 bits=8 --out dose"),
     "small": ("", cohort("small", "--people 25013 --variants 6000 --scores 32 --export vcf --dosages")),
+    "narrow": (
+        "",
+        cohort("narrow", "--people 2011 --variants 300000 --export vcf --dosages")
+        + f" && {PLINK} --vcf narrow.vcf.gz dosage=DS --export bgen-1.2 bits=8 --out narrow",
+    ),
     "zstd": ("small", f"{PLINK} --vcf small.vcf.gz dosage=DS --export bgen-1.3 --out zstd"),
     "bcf": ("small", "bcftools view --threads 2 -Ob -o small.bcf small.vcf.gz"),
     "gzip": ("small", "bgzip -dc small.vcf.gz | gzip -1 > plain.vcf.gz"),

@@ -196,6 +196,8 @@ OTHERS = {
     "gzip": dosage("VCF in plain gzip, the same", "gzip", "plain.vcf.gz", "small.w"),
     "bcf": dosage("BCF with GT:DS, the same", "bcf", "small.bcf", "small.w"),
     "zstd": dosage("BGEN 1.3, zstd, 16 bits, the same", "zstd", "zstd.bgen", "small.w"),
+    "narrow-bgen": dosage("BGEN 1.2, 8 bits, 2,000 × 300,000", "narrow", "narrow.bgen", "narrow.w"),
+    "narrow-vcf": dosage("VCF.gz with GT:DS, the same", "narrow", "narrow.vcf.gz", "narrow.w"),
     "gvcf": Job(
         "gVCF of 10,000,000 records, 1,000,000 weights",
         "gvcf",

@@ -15,7 +15,7 @@ from scripts.bench_jobs import JOBS, Job
 from scripts.benchmark import measure, ours, work_in
 
 HASWELL = "NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+bmi,+bmi2,+fma,+popcnt,+lzcnt,+sse4.2"
-THREADED = ["bed", "bed-32", "genome-wide", "untidy", "pgen", "pgen-dosages", "vcf", "bgen", "pairs"]
+THREADED = ["bed", "bed-32", "genome-wide", "untidy", "pgen", "pgen-dosages", "vcf", "bgen", "narrow-bgen", "pairs"]
 CLOCKED = (
     "import atexit, time; from grstool.cli.app import main;"
     " atexit.register(lambda: print(time.process_time(), time.thread_time(), file=open('clocks.txt', 'w'))); main()"

@@ -11,7 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grstool.core.types import Request
+from grstool.core import limits
+from grstool.core.errors import InputError
+from grstool.core.types import Request, Variants
+from grstool.formats import bgen_records
 from grstool.formats.bgen import BgenSource
 from tests.cohorts import scores, table, write, write_vcf
 from tests.conftest import peer
@@ -20,7 +23,7 @@ COMPRESSORS = [bytes, zlib.compress, lambda data: pa.compress(data, "zstd", asby
 
 
 def sized(text, size="H"):
-    return struct.pack(f"<{size}", len(text)) + text.encode()
+    return struct.pack(f"<{size}", len(text.encode())) + text.encode()
 
 
 def write_bgen(variants, n_people, layout=2, compression=1, free=b"", gap=b"", magic=b"bgen", ids=True):
@@ -91,6 +94,32 @@ def test_headers_long_alleles_and_either_id(header):
     assert variants.id.to_pylist() == ["own", "rs2", "rs3;own3"]
     assert (variants.position.tolist(), set(variants.chrom_code)) == ([5, 6, 2**32 - 1], {1})
     np.testing.assert_allclose(dosage, np.vstack(truth), atol=1e-6)
+
+
+@pytest.mark.parametrize("compression", [1, 2])
+def test_variants_span_pages_and_keep_their_alleles(compression, monkeypatch):
+    monkeypatch.setattr(bgen_records, "_PAGE_VARIANTS", 7)
+    monkeypatch.setattr(limits, "TABLE_LINE_BYTES", 1500)  # which ends some pages early
+    rng = np.random.default_rng(0)
+    alleles = [[base * rng.integers(1, 300) for base in "ACGT"[: rng.integers(2, 5)]] for _ in range(40)]
+    data, truth = zip(*(layout_2(rng, [2] * 5, len(own), False, 8) for own in alleles))
+    write_bgen([("", f"é{n}", n + 1, *own) for n, own in enumerate(zip(alleles, data))], 5, compression=compression)
+    source = BgenSource(Path("c.bgen"), None, print)
+    variants = Variants.concat([load().variants for load in source.pages(Request())])
+    listed = zip(*(column.to_pylist() for column in (variants.id, variants.other, variants.counted)))
+    assert list(listed) == [(f"é{n}", own[0], alt) for n, own in enumerate(alleles) for alt in own[1:]]
+    np.testing.assert_allclose(source.read(variants).data, np.vstack(truth), atol=2e-6)
+
+
+def test_a_file_cut_anywhere_or_with_a_wrong_checksum_is_refused():
+    data = layout_2(np.random.default_rng(0), [2, 2], 2, False, 8)[0]
+    write_bgen([("", f"rs{number}", number, ["A", "C"], data) for number in (1, 2)], 2)
+    whole = Path("c.bgen").read_bytes()
+    cuts = [whole[:size] for size in range(whole.index(b"rs2") - 4, len(whole))]
+    for damaged in [*cuts, whole[:-1] + bytes([whole[-1] ^ 1]), whole.replace(b"rs2", b"rs\xff")]:
+        Path("c.bgen").write_bytes(damaged)
+        with pytest.raises(InputError, match="cut off or damaged"):
+            read_back()
 
 
 def test_a_ploidy_above_2_is_refused(cli):

@@ -20,6 +20,7 @@ MOST_INDEXED_SITES = 5000
 LEAST_INDEXED_BYTES = 16 << 20  # a smaller file is read whole, which also finds variants by ID
 _PADDING_BASES = 50  # how far before its trimmed position a record may start
 _PAGE_BYTES = 14 << 20  # each page costs a millisecond or so with the GIL held
+_EXAMPLES = 3
 _BLOCK_BYTES = 6 << 20
 _MOST_EXPECTED = 8_000_000  # wanted variants, judging by the first pages; they may all be there
 
@@ -37,14 +38,14 @@ class Survey:
     indexed: bool = False
 
     @classmethod
-    def of(cls, page: Page) -> "Survey":
+    def of(cls, page: Page, n_examples: int) -> "Survey":
         variants, code = page.variants, page.variants.chrom_code
         return cls(
             len(variants) + page.n_skipped,
             int(np.count_nonzero(variants.alleles[:, COUNTED] == 0)) + page.n_skipped,
             int(np.count_nonzero(variants.quality == variants.quality)),
             tuple(np.unique(code[run_starts(code)]).tolist()),
-            examples=tuple(map(variants.describe, range(min(3, len(variants))))),
+            examples=tuple(map(variants.describe, range(min(n_examples, len(variants))))),
         )
 
     def __add__(self, other: "Survey") -> "Survey":
@@ -54,7 +55,7 @@ class Survey:
             self.n_with_quality + other.n_with_quality,
             tuple(sorted({*self.chromosomes, *other.chromosomes})),
             tuple(sorted({*self.declared, *other.declared})),
-            (*self.examples, *other.examples)[:3],
+            (*self.examples, *other.examples)[:_EXAMPLES],
             self.indexed or other.indexed,
         )
 
@@ -127,7 +128,7 @@ def scan(
             first = len(kept)
             done = max((n_before + page.done) / len(files), (first + len(found)) / _MOST_EXPECTED)
             afterwards += kept.claim(found, done)
-        return Survey.of(page), result, first
+        return Survey.of(page, _EXAMPLES - first), result, first
 
     for n_before, file in enumerate(files):
         source, stage = cohort.sources[file], "Scoring" if visit else "Reading variants"

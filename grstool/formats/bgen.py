@@ -1,22 +1,19 @@
 """BGEN 1.1 to 1.3, through the bgen library. The counted alleles are those after the first.
 
-The library holds the GIL, so blocks of the common shape are inflated and decoded here, on threads.
+The list of variants, and blocks of the common shape, take the quicker way of bgen_records.py.
 """
 
 import sqlite3
-import struct
 import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import bgen
-import deflate
 import numpy as np
 import pyarrow as pa
 
@@ -24,15 +21,12 @@ from grstool.core.columns import Array, strings
 from grstool.core.errors import InputError
 from grstool.core.types import Block, Page, Request, Samples, Variants
 from grstool.formats import fields
+from grstool.formats.bgen_records import Heads, Records
 from grstool.formats.files import cut_off, file_size, read_at
 from grstool.formats.samples import make_samples, read_sample_file
 from grstool.formats.tabix import regions_on, warn_unfit
-from grstool.formats.variants import split_alts
-from grstool.kernels.bgen_bytes import decode_probabilities
+from grstool.kernels.bgen_bytes import POSITION
 from grstool.kernels.vcf_text import ABSENT
-
-_PAGE_VARIANTS = 20_000
-Row = tuple[str, int, str, str, str, int]  # chromosome, position, ID, later alleles, first allele, offset
 
 
 class BgenSource:
@@ -51,6 +45,7 @@ class BgenSource:
         with warnings.catch_warnings(action="ignore"):
             self._variant_class, self._variant_arguments = first.__reduce__()
         self.samples = self._people(own, sample_file)
+        self._records = Records(path, len(self.samples), self._header.layout, self._header.compression)
 
     @contextmanager
     def _library(self) -> Iterator[None]:
@@ -93,29 +88,16 @@ class BgenSource:
         handle, _, *rest = self._variant_arguments
         return self._variant_class(handle, offset, *rest)
 
-    @staticmethod
-    def _row(variant: Any) -> Row:
-        first, *later = variant.alleles
-        rsid, varid = variant.rsid, variant.varid
-        name = rsid if varid in ("", ".", rsid) else varid if rsid in ("", ".") else f"{rsid};{varid}"
-        return variant.chrom, variant.pos, name, ",".join(later), first, variant.fileoffset
-
-    def _walk(self) -> Iterator[Row]:
-        offset = self._variant_arguments[1]
-        for _ in range(self._header.nvariants):
-            variant = self._variant_at(offset)
-            yield self._row(variant)
-            offset = variant.next_variant_offset
-        if offset != self._size:
-            raise cut_off(self.path, f"its variants end at byte {offset:,}, and the file at {self._size:,}")
-
-    def _indexed(self, regions: Array) -> list[Row] | None:
+    def _indexed(self, regions: Array) -> list[Heads] | None:
         """The variants in some regions, if a .bgi fits the file. Only their offsets are taken on trust."""
         index = Path(f"{self.path}.bgi")
         if not index.exists():
             return None
         address = f"{index.absolute().as_uri()}?immutable=1"
-        with suppress(sqlite3.Error, InputError), closing(sqlite3.connect(address, uri=True)) as database:
+        with (
+            suppress(sqlite3.Error, InputError, TypeError, ValueError),
+            closing(sqlite3.connect(address, uri=True)) as database,
+        ):
             about = database.execute("SELECT file_size, first_1000_bytes FROM Metadata").fetchone()
             if about == (self._size, read_at(self.path, 0, 1000)):
                 found, name = set[tuple[int, int]](), ""
@@ -125,74 +107,21 @@ class BgenSource:
                 while name := database.execute(following, [name]).fetchone()[0]:
                     for span in regions_on(name, regions):
                         found.update(database.execute(query, [name, *span]))
-                with self._library():
-                    rows = [self._row(self._variant_at(offset)) for offset, _ in sorted(found)]
-                if {(row[5], row[1]) for row in rows} == found:
-                    return rows
+                places = np.array(sorted(place for place, _ in found), np.int64)
+                pages = list(self._records.at(places))
+                if {pair for page in pages for pair in zip(page.places, page.fields[:, POSITION])} == found:
+                    return pages
         warn_unfit(index, self.path, self._warn)
         return None
 
     def pages(self, request: Request) -> Iterator[Callable[[], Page]]:
         found = None if request.regions is None else self._indexed(request.regions)
         self.used_index = found is not None
-        rows = self._walk() if found is None else iter(found)
-        while True:
-            with self._library():
-                batch = list(islice(rows, _PAGE_VARIANTS))
-            if not batch:
-                return
-            yield partial(self._page, batch)
+        for heads in self._records.walk(self._variant_arguments[1], self._header.nvariants) if found is None else found:
+            yield partial(self._page, heads)
 
-    def _page(self, batch: list[Row]) -> Page:
-        chrom, position, ids, later, first, place = zip(*batch)
-        variants = split_alts(
-            strings(chrom),
-            np.array(position),
-            strings(ids),
-            strings(later),
-            strings(first),
-            np.array(place),
-            None,
-        )
-        return Page(variants, self.read, place[-1] / self._size)
-
-    def _inflated(self, file: IO[bytes], offset: int) -> Array | None:
-        """The probabilities of a two-allele, compressed layout 2 variant; None for any other."""
-        if self._header.layout != 2 or not self._header.compression:
-            return None
-        file.seek(offset)
-        head, at = file.read(1024), 0
-        with suppress(struct.error, deflate.DeflateError, OSError):  # the library then reads it, or says why not
-            for _ in range(3):  # two IDs and the chromosome
-                at += 2 + struct.unpack_from("<H", head, at)[0]
-            n_alleles, at = struct.unpack_from("<H", head, at + 4)[0], at + 6
-            for _ in range(2):
-                at += 4 + struct.unpack_from("<I", head, at)[0]
-            stored, size = struct.unpack_from("<II", head, at)
-            if (
-                n_alleles == 2
-                and 4 < stored <= 2 * size + 99
-                and size - 10 in (3 * len(self.samples), 5 * len(self.samples))
-            ):
-                file.seek(offset + at + 8)
-                body = file.read(stored - 4)
-                if self._header.compression == "zlib":
-                    data = np.frombuffer(deflate.zlib_decompress(body, size), np.uint8)
-                else:
-                    data = np.frombuffer(pa.decompress(body, size, "zstd"), np.uint8)
-                return data if len(data) == size else None
-        return None
-
-    def _decode_common(self, data: Array | None, out: Array) -> bool:
-        n_samples = len(out)
-        if data is None or struct.unpack_from("<IHBB", data.data) != (n_samples, 2, 2, 2):
-            return False
-        phased, bits = data[8 + n_samples : 10 + n_samples].tolist()
-        stored = data[10 + n_samples :]
-        if len(stored) * 4 != bits * n_samples:
-            return False
-        stored = stored if bits == 8 else stored.copy().view(np.uint16)
-        return decode_probabilities(stored, data[8 : 8 + n_samples], phased == 1, (1 << bits) - 1, out)
+    def _page(self, heads: Heads) -> Page:
+        return Page(heads.variants(), self.read, heads.places[-1] / self._size)
 
     def _decode_any(self, offset: int, alt: int) -> tuple[Array, Array]:
         with self._library():
@@ -216,18 +145,15 @@ class BgenSource:
 
     def read(self, variants: Variants) -> Block:
         out = np.empty((len(variants), len(self.samples)), np.float32)
-        places = variants.place.tolist()
-        near = places[-1] - places[0] < out.nbytes  # then few reads serve all, and threads seldom swap the GIL
-        with open(self.path, "rb", buffering=1 << 19 if near else -1) as file:
-            common = [self._decode_common(self._inflated(file, at), row) for at, row in zip(places, out)]
+        common = self._records.read(variants.place, out)
 
         def decode_any(row: int) -> tuple[Array, Array]:
             try:
-                return self._decode_any(places[row], variants.alt_number[row])
+                return self._decode_any(int(variants.place[row]), variants.alt_number[row])
             except fields.RecordError as fault:
                 raise InputError(f"{self.path}, variant {variants.describe(row)}: {fault}.") from None
 
-        return fields.completed(out, np.flatnonzero(np.logical_not(common)), decode_any)
+        return fields.completed(out, np.flatnonzero(~common), decode_any)
 
     def haplotypes(self, variants: Variants) -> Array | None:
         return None

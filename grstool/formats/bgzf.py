@@ -5,19 +5,18 @@ A place is a virtual offset, as in the SAM specification: the block's address, t
 
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import deflate
 import numpy as np
-from isal import isal_zlib
 
 from grstool.core import limits
 from grstool.core.columns import Array
 from grstool.core.types import Shard
-from grstool.formats.files import GZIP_ERRORS, cut_off, file_size, read_at
+from grstool.formats.files import cut_off, file_size, read_at
+from grstool.formats.foreign import inflate
 from grstool.formats.lines import Chunk, padded, room_for
 from grstool.kernels.bgzf_bytes import EXTRA, LEAST_BYTES, MAGIC, MOST_BYTES, find_blocks
 from grstool.kernels.vcf_lines import find_newline
@@ -85,14 +84,9 @@ class BgzfLines:
         return blocks.first(int(blocks.addresses.searchsorted(last, "right")))
 
     def _inflate(self, blocks: _Blocks, text: Array, at: int) -> None:
-        """In one call, because threads would wait on each other for the GIL after every block."""
-        size = blocks.offsets[-1]
-        reader = isal_zlib._GzipReader(blocks.data.data)  # type: ignore[arg-type]  # igzip.decompress, without its copy
-        with suppress(*GZIP_ERRORS):  # with a byte to spare, it goes on to check the last block
-            if reader.readinto(text[at : at + size + 1].data) == size:
-                return
-        start, stop = blocks.addresses[[0, -1]]
-        raise cut_off(self.path, f"a bgzip block between bytes {start:,} and {stop:,} fails its checksum")
+        sound = inflate("gzip", blocks.data, blocks.addresses - blocks.addresses[0], text[at:], blocks.offsets)
+        if not sound.all():
+            raise cut_off(self.path, f"the bgzip block at byte {blocks.addresses[sound.argmin()]:,} fails its checksum")
 
     def _next_block(self, offset: int) -> int:
         """The first block from an offset. Compressed bytes cannot pass for two headers in a row."""
