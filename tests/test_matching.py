@@ -1,8 +1,13 @@
 """Which variant each weight row finds, and what it is worth, worked out by hand."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from grstool.core import work
+from grstool.formats import text
 from tests.cohorts import COMPLEMENT, UNAMBIGUOUS, Cohort, convert_vcf, fates, record, scores, table, write, write_vcf
 from tests.conftest import peer
 from tests.test_score import assert_close, small_blocks  # noqa: F401
@@ -10,9 +15,11 @@ from tests.test_score import assert_close, small_blocks  # noqa: F401
 HEADER = "id chr pos effect_allele other_allele weight"
 
 
-@pytest.fixture(params=["vcf", "bcf"])
-def score(request, cli):
-    """Score some VCF records for people a, b and c, as text and as BCF."""
+@pytest.fixture(params=["vcf", "bcf", "bgzip"])
+def score(request, cli, monkeypatch):
+    """Score some VCF records for people a, b and c: as text, as BCF, and with tables taken a row at a time."""
+    if request.param == "bgzip":
+        monkeypatch.setattr(work, "_CELLS_A_RUN", 1)
 
     def run(records, rows, options="--min-overlap 0 --max-filled 1", header=HEADER, code=0):
         option = convert_vcf(write_vcf("g.vcf", "abc", records), request.param)
@@ -195,3 +202,25 @@ def test_a_poor_match_is_diagnosed_and_logged(change, words, cli):
     message = cli(f"score {cohort.write('bed')} --weights w.tsv --out o", code=1).err
     assert all(word in message for word in [*words, "Heaviest missing"]), message
     assert len(table("o.variants.tsv.gz"))
+
+
+@pytest.mark.parametrize("kind", ["bed", "pgen", "bgen", "bgzip"])
+@pytest.mark.parametrize("order", ["chromosomes", "shuffled", "another build"])
+def test_tables_of_many_batches_give_the_plain_sum_whatever_the_threads(kind, order, cli, monkeypatch):
+    monkeypatch.setattr(work, "_CELLS_A_RUN", 37)
+    monkeypatch.setattr(text, "_BATCH_BYTES", 900)
+    cohort = Cohort.draw(9, 400, missing=0, pairs=UNAMBIGUOUS)
+    expected = cohort.weights()
+    own = table("w.tsv")
+    absent = own[::40].assign(rsID=lambda rows: "x" + rows.rsID, chr_position=lambda rows: rows.chr_position + 10**8)
+    own = pd.concat([own, absent, own[5::90]]).sort_values(["chr_name", "chr_position"], ascending=[False, True])
+    own = own.sample(frac=1, random_state=0) if order == "shuffled" else own
+    own.assign(chr_position=own.chr_position + 3 * (order == "another build")).to_csv("w.tsv", sep="\t", index=False)
+    option = cohort.write(kind)
+    for threads in (1, 8):
+        cli(f"score {option} --weights w.tsv --threads {threads} --list-variants --out o{threads}")
+    assert_close(scores("o8"), expected)
+    found = "matched_by_id" if order == "another build" else "matched"
+    assert record("o8")["scores"][0]["fates"] == {found: 400, "absent": 10, "repeat": 5}
+    for ending in ("scores.tsv", "qc.tsv", "variants.tsv.gz"):
+        assert Path(f"o1.{ending}").read_bytes() == Path(f"o8.{ending}").read_bytes()

@@ -208,3 +208,16 @@ def test_a_catalog_header_gives_the_weight_type_and_the_number_of_rows(stated, w
     (score,) = json.loads(cli("model show w.txt --json").out)["scores"]
     assert score["sum_weights"] == pytest.approx(np.log(1.5 * 0.9))
     assert any("cut off" in note for note in score["notes"]) == warned
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#REF!", "#NAME?"])
+@pytest.mark.parametrize("separator", ["\t", ",", " "])
+@pytest.mark.parametrize("row", [1, 3])
+def test_a_row_that_begins_with_a_spreadsheet_error_is_no_comment(error, separator, row, cli):
+    cohort = Cohort.draw()
+    expected = cohort.weights()
+    own = table("w.tsv")[["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "effect_weight"]]
+    own.loc[row - 1, "rsID"] = error
+    Path("w.tsv").write_text(own.to_csv(sep=separator, index=False) + "#rs0 1 1 A C 9\n# NB! a comment\n")
+    cli(f"score {cohort.write('bed')} --weights w.tsv --min-overlap 1 --out o")
+    assert_close(scores(), expected)

@@ -106,7 +106,8 @@ def is_among(keys: Array, ordered: Array) -> Array:
 
 def is_repeated(keys: Array) -> Array:
     ordered = _sorted(keys)
-    return is_among(keys, ordered[1:][ordered[1:] == ordered[:-1]])
+    again = ~run_starts(ordered)
+    return again | np.roll(again, -1) if ordered is keys else is_among(keys, ordered[again])
 
 
 def mixed(*columns: Array) -> Array:

@@ -1,7 +1,7 @@
 """Find each weight row's variant: by position and alleles, else by ID and alleles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pyarrow.compute as pc
@@ -21,6 +21,7 @@ from grstool.formats.variants import is_base
 
 # What counts against a pair, worst first.
 _MISFIT, _SECOND_CHOICE, _FLIP, _LOOSE, _LEFT_OUT, _OTHER_ID, _OTHER_REF, _NO_SNP = (128 >> n for n in range(8))
+LookUp = Callable[[Variants], tuple[Array, Array]]  # pairs of a variant and a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,32 +96,42 @@ class Matcher:
         some.fate[best[differs & (cost == cost[best]) & is_read(some.fate)]] = Fate.SEVERAL_FIT
         return Pairs.concat([pairs[~rivals], some[first]])
 
-    def _placed(self, found: Variants, run: slice) -> Pairs:
-        some = found[run]
-        pairs = self._pairs(some, *self.index.same_site(some.site), by_id=False)
-        return replace(pairs, variant=pairs.variant + run.start)
+    def _all_pairs(self, found: Variants, look_up: LookUp, by_id: bool, work: Work) -> Pairs:
+        def of_run(run: slice) -> Pairs:
+            some = found[run]
+            pairs = self._pairs(some, *look_up(some), by_id)
+            return replace(pairs, variant=pairs.variant + run.start)
 
-    def _named(self, found: Variants, moved: bool | None, work: Work, run: slice) -> Pairs:
+        pairs = piled(of_run, len(found), work)
+        odd = np.flatnonzero(pairs.cost)
+        if len(odd := odd[is_repeated(pairs.row[odd])]):  # a row that names two ALTs must see both at once
+            again = self._pairs(found, pairs.variant[odd], pairs.row[odd], by_id)
+            pairs.swap[odd], pairs.cost[odd], pairs.fate[odd] = again.swap, again.cost, again.fate
+        return pairs
+
+    def _named(self, found: Variants, moved: bool | None, work: Work) -> Pairs:
         """The pairs with one ID that have ``moved`` to another position, or have not; None for all."""
-        some = found[run]
-        variant, row = self.index.same_id(some.id, work)
-        if moved is not None:
+
+        def look_up(some: Variants) -> tuple[Array, Array]:
+            variant, row = self.index.same_id(some.id, work)
+            if moved is None:
+                return variant, row
             site = some.site[variant]
             kept = ((site != self.weights.variants.site[row]) | (site == 0)) == moved
-            variant, row = variant[kept], row[kept]
-        pairs = self._pairs(some, variant, row, by_id=True)
-        return replace(pairs, variant=pairs.variant + run.start)
+            return variant[kept], row[kept]
+
+        return self._all_pairs(found, look_up, True, work)
 
     def _candidates(self, found: Variants, work: Work) -> Pairs:
-        placed = piled(partial(self._placed, found), len(found), work)
+        placed = self._all_pairs(found, lambda some: self.index.same_site(some.site), False, work)
         fitted = placed.cost < _MISFIT
         n_fitted = np.count_nonzero(fitted)
         if n_fitted == self.n_open and not is_repeated(masked(placed.row, fitted)).any():
             return placed
-        named = piled(partial(self._named, found, True if len(placed) else None, work), len(found), work)
+        named = self._named(found, True if len(placed) else None, work)
         # Where most IDs sit at other positions, the builds differ, and a position agrees only by chance.
         if len(placed) and np.count_nonzero(named.fate == Fate.MATCHED_BY_ID) > n_fitted:
-            return Pairs.concat([named, piled(partial(self._named, found, False, work), len(found), work)])
+            return Pairs.concat([named, self._named(found, False, work)])
         return Pairs.concat([placed, replace(named, cost=named.cost | _SECOND_CHOICE)])
 
     def _doubt_strands(self, best: Pairs, found: Variants) -> Array:

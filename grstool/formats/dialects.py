@@ -7,7 +7,7 @@ from pathlib import Path
 from grstool.core.errors import InputError, some
 from grstool.core.settings import WeightColumns
 from grstool.formats.cells import MISSING_WORDS, is_number
-from grstool.formats.text import Line, Table, choose_columns, open_table, plain_name
+from grstool.formats.text import Line, Table, choose_columns, is_comment, open_table, plain_name
 
 # Each role's names, without case or punctuation, in tiers: an earlier tier wins, and a tie is refused.
 NAMES = {
@@ -109,7 +109,7 @@ def _recognise(cells: list[str]) -> Line | None:
         return Line.HEADER
     alleles = [index for index, cell in enumerate(cells) if _is_allele(cell)]
     shaped = len(cells) > 2 and alleles and any(map(is_number, cells[alleles[0] + 1 :][:3]))
-    return Line.ROW if shaped and alleles[0] < 5 and not cells[0].startswith("#") else None
+    return Line.ROW if shaped and alleles[0] < 5 and not is_comment(cells) else None
 
 
 def _values(table: Table, column: int) -> list[str]:

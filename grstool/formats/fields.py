@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from grstool.core.columns import Array
-from grstool.core.types import MT, Block, Y
+from grstool.core.types import Block, is_haploid
 from grstool.kernels.vcf_text import ABSENT
 
 FIELDS = ("DS", "HDS", "GP", "GT")  # best first
@@ -107,7 +107,7 @@ def record_dosage(
             if (_count(calls) > 2).any():
                 raise RecordError(TOO_MANY_COPIES)
             ploidy[(ploidy > 0) & (_count(calls) == 1) & np.isfinite(calls[0])] = 1
-        elif chrom_code in (Y, MT) and not (copies > 1).any():
+        elif is_haploid(np.array(chrom_code)) and not (copies > 1).any():
             ploidy = np.minimum(ploidy, 1)
     else:
         convert = {"HDS": from_haplotype_dosages, "GP": from_probabilities, "GT": from_calls}[name]

@@ -29,6 +29,7 @@ _BATCH_BYTES = 2 << 20
 _SEPARATORS = "\t;,| "  # a space stands for any run of white space
 _DECOMPRESSORS: dict[bytes, Any] = {GZIP_MAGIC: igzip.open, b"\x28\xb5": partial(pa.input_stream, compression="zstd")}
 _LINES_EXAMINED = 200
+_SPREADSHEET_ERROR = r"#(?:N/[A-Z]|NV|[A-Z/0]+[!?])"  # as #N/A and #REF!, which begin rows and not comments
 
 
 class Line(Enum):
@@ -42,6 +43,10 @@ Recognise = Callable[[list[str]], Line | None]
 def plain_name(name: str) -> str:
     """A column name without its case and punctuation."""
     return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not re.fullmatch(_SPREADSHEET_ERROR, cells[0])
 
 
 def _measured_batches(path: Path, whole_lines: bool = True) -> Iterator[tuple[bytes, float]]:
@@ -157,7 +162,7 @@ class Table:
 
     def _parse(self, batch: bytes, chosen: list[int], line: int, n_lines: int, done: float) -> Cells:
         if self.comments and b"#" in batch:
-            batch = re.sub(rb"(?m)^#.*", b"", batch)
+            batch = re.sub(rf"(?m)^(?!{_SPREADSHEET_ERROR}[ \t]*[{self.separator}\t])#.*".encode(), b"", batch)
         if self.separator == " ":
             batch = _single_spaced(batch)
         try:
@@ -217,16 +222,16 @@ class Table:
 def _find_start(rows: list[list[str]], recognise: Recognise, spaced: bool) -> tuple[int, Line] | None:
     for index, cells in enumerate(rows):
         kind = recognise(cells) if spaced or len(cells) > 1 else None
-        if kind is None or (kind is Line.ROW and cells[0].startswith("#") and index + 1 < len(rows)):
+        if kind is None or (kind is Line.ROW and is_comment(cells) and index + 1 < len(rows)):
             continue
-        body = [row for row in rows[index + 1 :][:30] if not row[0].startswith("#")]
+        body = [row for row in rows[index + 1 :][:30] if not is_comment(row)]
         least = len(cells) if spaced else 2
         if 2 * sum(least <= len(row) and _used(row) <= len(cells) + 1 for row in body) < len(body):
             continue
         # A full row above the first recognised one is no title, and must not be lost.
         while kind is Line.ROW and index and _used(rows[index - 1]) == _used(cells):
             above = rows[index - 1]
-            if above[0].startswith("#") and any(map(is_number, above)):
+            if is_comment(above) and any(map(is_number, above)):
                 break
             index, kind = index - 1, Line.ROW if any(map(is_number, above)) else Line.HEADER
         return index, kind
@@ -255,7 +260,7 @@ def open_table(path: Path, recognise: Recognise, expected: str, comments: bool =
     top = lines[index][1] - len(lines[index][0].encode())
     header = rows[index] if kind is Line.HEADER else []
     start = lines[index][1] if header else top
-    body = [row for row in rows[index + bool(header) :] if not (comments and row[0].startswith("#"))]
+    body = [row for row in rows[index + bool(header) :] if not (comments and is_comment(row))]
     if header and body and all(len(row) == len(header) + 1 and row[0].isdecimal() for row in body):
         numbers = [int(row[0]) for row in body]
         if numbers == list(range(1, len(body) + 1)):  # R numbers its rows, and gives that column no name

@@ -23,6 +23,4 @@ def mrs_score(settings: commands.MrsScore, run: Run) -> None:
             raise InputError(f"{name} is a {job.model.kind} model, not one of mrs-fit. Apply it with grstool score.")
     results = [score_job(job, cohort, run.work) for job in jobs]
     write_outputs(jobs, results, [], commands.Outputs(list_variants=settings.list_variants), run)
-    run.report.notes.append(
-        "Judge these scores only on people whom mrs-fit did not see: it is overfitted to those it saw."
-    )
+    run.report.notes.append("Judge these scores on new people: they look too good on those whom mrs-fit saw.")
