@@ -79,7 +79,7 @@ def threads(names: list[str]) -> None:
     for job in map(JOBS.__getitem__, names):
         make(job.needs)
         commands = ours(job, 1), ours(job), f"{ours(job, 1)}2 & {ours(job, 1)}; wait", f"{HASWELL} {ours(job)}"
-        one, two, both, older = np.min([[measure(command)[0] for command in commands] for _ in range(7)], axis=0)
+        one, two, both, older = np.min([[measure(command)[0] for command in commands] for _ in range(5)], axis=0)
         gain, limit = (one - start) / (two - start), 2 * (one - start) / (both - start)
         work, main, locked = np.maximum(serial_seconds(job) - start_serial, 0)
         shares = f"{main / work:.0%} | {locked / work:.0%}"
