@@ -10,6 +10,7 @@ from grstool.core.columns import Array
 from grstool.core.types import PATCH_TILE, Block, Patches, SparseBlock
 from grstool.formats.blocks import packed_width
 from grstool.formats.files import cut_off, file_size, near_runs, read_at, read_into
+from grstool.formats.foreign import open_for_kernels
 from grstool.kernels import pgen_bytes
 from grstool.kernels.pgen_bytes import COMPRESSION, DOSAGES, INVERTED, LIKE_EARLIER, LISTED, SEVERAL_ALTS
 
@@ -48,18 +49,23 @@ class Records:
         short = self._sizes(places) * _SAMPLES_A_LISTED_BYTE <= self.n_samples
         return short & np.isin(self.types[places] & (COMPRESSION | SEVERAL_ALTS | DOSAGES), _MOSTLY_ABSENT_OR_PRESENT)
 
-    def _spans(self, places: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
-        """Some of the places, their bytes, their records as the kernels take them, and room for where each ends."""
+    def _plan(self, places: Array) -> tuple[Array, Array, Array]:
+        """Spans to read, as first and stop row and byte; room for any one; and the records, from their span's start."""
         both = np.column_stack([self.bases[places], places])
         records = np.stack([self.starts[both], self.starts[both + 1], self.types[both]], axis=2)
-        ends = np.empty(len(places), np.int64)
+        runs = near_runs(records[:, 0, 0], records[:, 1, 1], _SPAN_BYTES)
+        first, stop = np.array([(run.start, run.stop) for run in runs], np.int64).reshape(-1, 2).T
+        spans = np.column_stack([first, stop, records[first, 0, 0], records[stop - 1, 1, 1]])
+        records[:, :, :2] -= spans[:, 2].repeat(stop - first)[:, None, None]
+        return spans, np.empty((spans[:, 3] - spans[:, 2]).max(initial=0) + pgen_bytes.PADDING, np.uint8), records
+
+    def _spans(self, places: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """Some of the places, their bytes, their records as the kernels take them, and room for where each ends."""
+        (spans, data, records), ends = self._plan(places), np.empty(len(places), np.int64)
         with open(self.path, "rb", buffering=0) as file:
-            for rows in near_runs(records[:, 0, 0], records[:, 1, 1], _SPAN_BYTES):
-                start, stop = records[rows.start, 0, 0], records[rows.stop - 1, 1, 1]
-                data = np.empty(stop - start + pgen_bytes.PADDING, np.uint8)
+            for first, last, start, stop in spans.tolist():
                 read_into(file, start, data[: stop - start])
-                records[rows, :, :2] -= start
-                yield rows, data, records[rows], ends[rows]
+                yield slice(first, last), data, records[first:last], ends[first:last]
         self._check_ends(places, ends, records[:, 1])
 
     def _check_ends(self, places: Array, ends: Array, records: Array) -> None:
@@ -85,11 +91,10 @@ class Records:
         marked = np.zeros((count, n_tiles * PATCH_TILE // 8), np.uint8)
         starts = np.zeros((count + 1, n_tiles + 1), np.int64)
         steps = np.empty(self._sizes(places).sum() // 2 + pgen_bytes.PADDING, np.uint16)
-        for rows, data, records, ends in self._spans(places):
-            pgen_bytes.decode_calls(data, records, spare, calls[rows], ends)
-            pgen_bytes.decode_patches(
-                data, records, calls[rows], spare, marked[rows], starts[rows.start :], steps, ends
-            )
+        (spans, data, records), ends = self._plan(places), np.full(count, -1)
+        with open_for_kernels(self.path) as file:
+            pgen_bytes.read_patches(file, spans, data, records, spare, calls, marked, starts, steps, ends)
+        self._check_ends(places, ends, records[:, 1])
         return Patches(Block(calls, self.n_samples), marked, starts[:-1], steps)
 
     def read_lists(self, places: Array) -> SparseBlock:

@@ -8,6 +8,7 @@ import numpy as np
 
 from grstool.core.columns import Array
 from grstool.core.types import PATCH_TILE
+from grstool.kernels.foreign import read_bytes
 from grstool.kernels.jit import helper, kernel
 from grstool.kernels.machine import load_word, popcount, signed, store_word
 from grstool.kernels.packed import LOW_BITS, word_at
@@ -234,8 +235,8 @@ def _read_steps(stored: Array, marked: Array, row: Array, steps: Array) -> bool:
     return bool(most <= _TWO_COPIES) or _move_missing(marked, steps, row)
 
 
-@kernel
-def decode_patches(
+@helper
+def _decode_patches(
     data: Array, records: Array, calls: Array, spare: Array, marked: Array, starts: Array, steps: Array, ends: Array
 ) -> None:
     """The stored dosages, end to end from ``starts[0, 0]``. ``calls`` and ``ends`` are from ``decode_calls``.
@@ -256,3 +257,27 @@ def decode_patches(
         end = at + 2 * (last - first)
         sound = at >= 0 and end <= stop and _read_steps(data[at:], own, calls[variant], steps[first:last])
         ends[variant], starts[variant + 1, 0] = (end, last) if sound else (-1, first)
+
+
+@kernel
+def read_patches(
+    file: tuple[int, int],
+    spans: Array,
+    data: Array,
+    records: Array,
+    spare: Array,
+    calls: Array,
+    marked: Array,
+    starts: Array,
+    steps: Array,
+    ends: Array,
+) -> None:
+    """Read and decode each of the ``spans`` (first and stop row and byte). One that the file cuts off ends it."""
+    for span in range(spans.shape[0]):
+        first, last, size = spans[span, 0], spans[span, 1], spans[span, 3] - spans[span, 2]
+        if read_bytes(file, spans[span, 2], data[:size]) != size:
+            return
+        decode_calls(data, records[first:last], spare, calls[first:], ends[first:])
+        _decode_patches(
+            data, records[first:last], calls[first:], spare, marked[first:], starts[first:], steps, ends[first:]
+        )
