@@ -11,7 +11,7 @@ import pyarrow as pa
 
 Array = np.ndarray[Any, Any]
 Strings: TypeAlias = pa.StringArray
-_LONG_RUN = 64
+_LONG_RUN = 64  # ascending keys, on average, in a nearly sorted column
 
 
 def strings(values: Any) -> Strings:
@@ -23,8 +23,7 @@ def strings_from(offsets: Array, text: Array) -> Strings:
 
 
 def repeated(text: str, count: int) -> Strings:
-    data = np.frombuffer(text.encode(), np.uint8)
-    return strings_from(np.arange(count + 1, dtype=np.int32) * len(data), np.tile(data, count))
+    return pa.repeat(text, count)
 
 
 def as_numpy(column: pa.Array) -> Array:

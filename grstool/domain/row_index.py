@@ -18,8 +18,8 @@ class RowIndex:
 
     def __init__(self, listed: Variants, is_open: Array, match_by: str) -> None:
         self._ids, self._open_to_ids = listed.id, is_open & (match_by != "position")
-        sites = listed.site if is_open.all() and match_by != "id" else listed.site * (is_open & (match_by != "id"))
-        self._by_site = KeyIndex(sites, _MOST_ROWS_A_KEY)
+        placed = is_open & (match_by != "id")
+        self._by_site = KeyIndex(listed.site if placed.all() else listed.site * placed, _MOST_ROWS_A_KEY)
         self._by_id: tuple[KeyIndex, Array] | None = None
         self._building = threading.Lock()
 

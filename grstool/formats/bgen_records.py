@@ -102,10 +102,8 @@ class Records:
         with open_for_kernels(self.path) as file:
             for run in runs_of(len(places), 1 + self.n_samples // 4):  # decoded while still in the cache
                 some = np.require(places[run], np.int64, ["C", "W"])
-                data, edges = (
-                    np.empty(len(some) * (10 * self.n_samples + 119), np.uint8),
-                    np.empty((2, len(some) + 1), np.int64),
-                )
+                data = np.empty(len(some) * (10 * self.n_samples + 119), np.uint8)  # the most that read_blocks takes
+                edges = np.empty((2, len(some) + 1), np.int64)
                 bgen_bytes.read_blocks(file, some, self.n_samples, *spare, data, edges)
                 text, common[run] = self._inflated(data[: edges[0, -1]], *edges)
                 bgen_bytes.decode_blocks(text, edges[1], out[run], common[run])

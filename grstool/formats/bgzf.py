@@ -135,21 +135,16 @@ class BgzfLines:
         text = room_for(front + blocks.offsets[-1])
         self._inflate(blocks, text, front)
         start, stop = (front + blocks.offset_of(place) for place in (span.first, span.stop))
-        starts, places = (
-            np.maximum(front + blocks.offsets[:-1], start),
-            np.maximum(blocks.addresses[:-1] << 16, span.first),
-        )
+        starts = np.maximum(front + blocks.offsets[:-1], start)
+        places = np.maximum(blocks.addresses[:-1] << 16, span.first)
         return Chunk(padded(text, stop), start, stop, starts, places, span.done)
 
     def _load_lines(self, span: _Span) -> Chunk:
         """The lines after each newline in the span, and the one at its start if it opens a range."""
         blocks = self._blocks(span.first >> 16, span.stop >> 16)
         count, edge = int(blocks.offsets[-1]), blocks.offset_of(span.stop)
-        text, offsets, addresses = (
-            room_for(count + count // 8 + MOST_BYTES),
-            [blocks.offsets[:-1]],
-            [blocks.addresses[:-1]],
-        )
+        text = room_for(count + count // 8 + MOST_BYTES)
+        offsets, addresses = [blocks.offsets[:-1]], [blocks.addresses[:-1]]
         self._inflate(blocks, text, 0)
         start = blocks.offset_of(span.first) if span.opens else find_newline(text, 0, edge) + 1
         end, n_more = find_newline(text, edge, count) if start <= edge else -1, 1

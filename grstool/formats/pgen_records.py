@@ -77,10 +77,8 @@ class Records:
             raise cut_off(self.path, f"the record of variant {places[damaged.argmax()] + 1:,} is malformed")
 
     def read_calls(self, places: Array) -> Block:
-        spare, calls = (
-            np.empty(self.n_samples, np.uint32),
-            np.empty((len(places), packed_width(self.n_samples)), np.uint8),
-        )
+        spare = np.empty(self.n_samples, np.uint32)
+        calls = np.empty((len(places), packed_width(self.n_samples)), np.uint8)
         for rows, data, records, ends in self._spans(places):
             pgen_bytes.decode_calls(data, records, spare, calls[rows], ends)
         return Block(calls, self.n_samples)

@@ -276,7 +276,7 @@ def _read_rows(table: Table, columns: list[int], convert: Callable[[Cells], Weig
             limits.check(table.path, "rows", count, limits.WEIGHT_ROWS)
             size = count * (300 + 16 * len(part.scores))
             work.need(size, f"The weights of {table.path}", "score a few chromosomes at a time")
-            afterwards += pile.claim(part, max(cells.done, size / work.memory))
+            afterwards += pile.claim(part, max(cells.done, size / work.memory))  # expect no more than would fit
 
     list(in_turns(add, table.loaders(columns), work))
     assert pile is not None

@@ -148,7 +148,7 @@ class Run:
 
     def _commit(self) -> None:
         record = self._pending.pop(self.path(".json"))
-        self.record["outputs"] = {str(path): file.tell() for path, file in sorted(self._pending.items())}
+        self.record["outputs"] = {str(path): file.tell() for path, file in self._pending.items()}
         self._pending[self.path(".json")] = record
         record.write(json.dumps(self.record, indent=1, allow_nan=False).encode() + b"\n")
         for file in self._pending.values():

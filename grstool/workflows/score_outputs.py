@@ -1,6 +1,5 @@
 """Write what scoring gave: scores, QC, PLINK's .sscore, the variant log and a frozen model."""
 
-import operator
 import re
 from dataclasses import replace
 from functools import partial
@@ -84,11 +83,8 @@ def write_outputs(jobs: list[Job], results: list[Result], failures: list[str], o
             message += f"\n  Each row's fate is in {run.leave('.refused' * earlier + ENDINGS[2], write_log)}"
         raise InputError(message)
     columns = {name: column for given in scores for name, column in given.columns().items()}
-    writers = (  # side by side, since a file takes one write at a time
-        partial(run.main_table, ENDINGS[0], {"FID": people.fid, "IID": people.iid, **columns}),
-        partial(run.write, ENDINGS[1], partial(_write_qc, scores=scores, people=people, work=work)),
-    )
-    list(work.alone_if(not run.writes_files).map(operator.call, writers))
+    run.main_table(ENDINGS[0], {"FID": people.fid, "IID": people.iid, **columns})
+    run.write(ENDINGS[1], partial(_write_qc, scores=scores, people=people, work=work))
     run.write(ENDINGS[2], write_log)
     if options.format == "sscore":
         _write_sscores(jobs[0], results[0], run)
