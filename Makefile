@@ -1,6 +1,10 @@
-PYTHON ?= python3
+# The pinned Python where it is installed, and otherwise the default one. That is asked for outside this folder,
+# because in here pyenv would insist on the pinned one.
+WHERE := -c 'import sys; print(sys.executable)'
+PYTHON ?= $(shell python$$(cat .python-version) $(WHERE) 2> /dev/null || (cd / && python3 $(WHERE)))
+VENV := .venv/.$(shell $(PYTHON) -c 'import sys; print(sys.implementation.cache_tag)')
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint bench papers
 
@@ -34,8 +38,12 @@ papers: .venv/.full
 	$(BIN)/python -m scripts.mrs_paper --plot bench/mrs.png
 	$(BIN)/python -m scripts.mrs_cohorts
 
-.venv/.plain: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+# An environment that another version of Python made is replaced.
+$(VENV):
+	$(PYTHON) -m venv --clear .venv
+	touch $@
+
+.venv/.plain: pyproject.toml $(VENV)
 	$(PIP) --editable .
 	touch $@
 

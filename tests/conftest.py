@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -46,6 +47,13 @@ def shapeit():
     if not SHAPEIT.is_dir():
         skip("Debian's shapeit4-example is not installed")
     return SHAPEIT
+
+
+@pytest.fixture(scope="session")
+def cyvcf2():
+    if not importlib.util.find_spec("cyvcf2"):
+        skip("cyvcf2 is not installed: it has no wheel for Python 3.15")
+    return importlib.import_module("cyvcf2")
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cyvcf2 import VCF, Writer
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -132,9 +131,9 @@ def read_whole(source):
     return np.vstack([blocks.dosages(page.read(page.variants)) for page in pages if len(page.variants)])
 
 
-def as_bcf(path):
-    source = VCF(path)
-    writer = Writer("f.bcf", source, "wb")
+def as_bcf(path, cyvcf2):
+    source = cyvcf2.VCF(path)
+    writer = cyvcf2.Writer("f.bcf", source, "wb")
     for variant in source:
         writer.write_record(variant)
     writer.close()
@@ -143,12 +142,12 @@ def as_bcf(path):
 
 @pytest.mark.parametrize("binary", [False, True])
 @given(seeds, st.integers(1, 70))
-def test_vcf_and_bcf_kernels_against_plain_parsing_and_cyvcf2(binary, seed, n_people):
+def test_vcf_and_bcf_kernels_against_plain_parsing_and_cyvcf2(binary, cyvcf2, seed, n_people):
     rng = np.random.default_rng(seed)
     records = [random_record(rng, 10 * (number + 1), n_people) for number in range(12)]
     path = write_vcf("f.vcf", [f"p{number}" for number in range(n_people)], "\n".join(records))
-    ours, row = read_whole(as_bcf(path) if binary else VcfSource(Path(path), None, False, Work())), 0
-    for words, theirs in zip(map(str.split, records), VCF(path)):
+    ours, row = read_whole(as_bcf(path, cyvcf2) if binary else VcfSource(Path(path), None, False, Work())), 0
+    for words, theirs in zip(map(str.split, records), cyvcf2.VCF(path)):
         for alt in range(1, len(theirs.ALT) + 1):
             expected = [reference.vcf_dosage(words[6], cell, alt, len(theirs.ALT)) for cell in words[7:]]
             np.testing.assert_allclose(ours[row], np.minimum(expected, 2), atol=1e-6)

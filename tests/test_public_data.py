@@ -7,7 +7,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from cyvcf2 import VCF
 
 from tests.cohorts import fates, record, scores, table, write
 from tests.conftest import SHARED
@@ -105,9 +104,9 @@ VCFS = ["1000G_chrX.vcf.gz", "beagle4_chr21.vcf.gz", "minimac4_chr20.vcf", "saig
 
 
 @pytest.mark.parametrize("name", VCFS)
-def test_public_vcfs_score_as_cyvcf2_reads_them(name, shared, cli):
+def test_public_vcfs_score_as_cyvcf2_reads_them(name, shared, cyvcf2, cli):
     path, rows, total = shared / "public/genotypes" / name, ["chr pos effect_allele other_allele weight"], 0
-    for number, variant in enumerate(variant for variant in VCF(str(path)) if len(variant.ALT) == 1):
+    for number, variant in enumerate(variant for variant in cyvcf2.VCF(str(path)) if len(variant.ALT) == 1):
         if "DS" in variant.FORMAT:
             dosage = variant.format("DS")[:, 0].astype(float)
         else:
@@ -131,9 +130,9 @@ def test_split_and_merged_sites_score_alike(shared, cli):
     np.testing.assert_allclose(*found, rtol=1e-12)
 
 
-def test_gvcf_blocks_are_homozygous_ref(shared, cli):
+def test_gvcf_blocks_are_homozygous_ref(shared, cyvcf2, cli):
     path = shared / "public/genotypes/gatk_NA12878_chr20.g.vcf.gz"
-    records = list(VCF(str(path)))
+    records = list(cyvcf2.VCF(str(path)))
     block = next(v for v in records if v.INFO.get("END", 0) > v.POS + 9 and v.genotypes[0][:2] == [0, 0])
     het = next(v for v in records if len(v.REF + v.ALT[0]) == 2 and v.genotypes[0][:2] == [0, 1])
     rows = f"a 20 {block.POS + 5} A A G 1\nb 20 {block.POS + 6} C T T 10\n"
@@ -157,8 +156,8 @@ def test_public_bgens_score_as_the_library_reads_them(name, shared, cli):
 
 
 @pytest.mark.parametrize("option, ending", [("--bgen", "bgen"), ("--vcf", "vcf")])
-def test_ploidy_above_two_is_refused(option, ending, shared, cli):
+def test_ploidy_above_two_is_refused(option, ending, shared, cyvcf2, cli):
     path = shared / f"public/genotypes/bgen_complex.{ending}"
-    rows = [f"{v.CHROM} {v.POS} {v.ALT[0]} {v.REF} 1" for v in VCF(str(path.with_suffix(".vcf")))]
+    rows = [f"{v.CHROM} {v.POS} {v.ALT[0]} {v.REF} 1" for v in cyvcf2.VCF(str(path.with_suffix(".vcf")))]
     weights = write("w.tsv", "\n".join(["chr pos effect_allele other_allele weight", *rows]))
     assert "ploidy" in cli("score --out o --weights", weights, option, path, code=1).err

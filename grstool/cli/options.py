@@ -2,6 +2,7 @@
 
 import inspect
 import typing
+from annotationlib import get_annotations
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import partial, wraps
@@ -14,7 +15,7 @@ from grstool.core.options import Settings, base_type, flag_of, is_list
 
 
 def _heading(settings: type, name: str) -> str | None:
-    group = next(owner for owner in reversed(settings.__mro__) if name in vars(owner).get("__annotations__", ()))
+    group = next(owner for owner in reversed(settings.__mro__) if name in get_annotations(owner))
     return group.__doc__
 
 
