@@ -4,20 +4,18 @@ import difflib
 from collections.abc import Callable
 from dataclasses import fields
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from grstool.core.commands import COMMANDS
 from grstool.core.errors import InputError, UsageError
+from grstool.core.report import Report
 from grstool.core.settings import Running
 from grstool.core.work import Progress, no_progress
-
-if TYPE_CHECKING:
-    from grstool.workflows.run import Report
 
 __all__ = ["InputError", "UsageError"]
 
 
-def run(command: str, settings: Running, progress: Progress = no_progress) -> "Report":
+def run(command: str, settings: Running, progress: Progress = no_progress) -> Report:
     from grstool.workflows.run import Run
 
     name = command.replace("-", "_")
@@ -27,8 +25,8 @@ def run(command: str, settings: Running, progress: Progress = no_progress) -> "R
     return current.report
 
 
-def _function(command: str) -> Callable[..., "Report"]:
-    def call(*, progress: Progress = no_progress, **options: Any) -> "Report":
+def _function(command: str) -> Callable[..., Report]:
+    def call(*, progress: Progress = no_progress, **options: Any) -> Report:
         known = [setting.name for setting in fields(COMMANDS[command])]
         for name in options.keys() - known:
             near = "".join(f" Did you mean {other}?" for other in difflib.get_close_matches(name, known, 1))

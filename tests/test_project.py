@@ -1,6 +1,7 @@
 """The shape of the package, its help, and the commands in its manual."""
 
 import ast
+import inspect
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ import sys
 
 import pytest
 
+import grstool
 from grstool.core.commands import COMMANDS
 from tests.conftest import GRSTOOL, ROOT, peer
 
@@ -39,6 +41,12 @@ def test_help_loads_nothing_heavy():
 def test_each_command_has_grouped_help_and_an_example(command, cli):
     text = cli(f"{command} --help").out
     assert "Example" in text and text.count("╭") >= 3
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_functions_signature_can_be_read(command):
+    """Annotations are evaluated when help() asks for them, so the names in them must exist at run time."""
+    assert inspect.signature(getattr(grstool, command.replace("-", "_"))).return_annotation.__name__ == "Report"
 
 
 def test_version_and_completion(cli):

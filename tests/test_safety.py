@@ -86,6 +86,26 @@ def test_a_signal_ends_a_run_cleanly(number, earlier):
     assert (running.returncode, files()) == (128 + number, earlier[1])
 
 
+def test_an_interrupt_that_cancels_a_task_does_not_leave_the_next_waiting():
+    """The moment is forced: Ctrl-C comes before any thread has begun, and the threads begin between two cancels."""
+    forced = """if True:
+        import threading, time
+        from concurrent.futures import Future
+        from grstool.core.turns import in_turns
+        from grstool.core.work import Work
+        go, begin, cancel = threading.Event(), Future.set_running_or_notify_cancel, Future.cancel
+        def interrupt(future, timeout=None):
+            raise KeyboardInterrupt
+        Future.set_running_or_notify_cancel = lambda future: go.wait() and begin(future)
+        Future.cancel = lambda future: (cancel(future), go.set(), time.sleep(0.05))[0]
+        Future.result = interrupt
+        try:
+            list(in_turns(lambda item, turn: item, range(9), Work(2)))
+        except KeyboardInterrupt:
+            print("ended")"""
+    assert peer(sys.executable, "-c", forced, timeout=60) == "ended\n"
+
+
 def test_a_closed_pipe_ends_a_run_quietly(cli):
     cli("simulate --people 30000 --variants 5 --out c")
     command = [*GRSTOOL, *"score --bfile c --weights c.weights.tsv --out -".split()]

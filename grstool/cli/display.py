@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from grstool.core.report import Report
 from grstool.core.work import Progress, no_progress
 
 _LOG_SECONDS = 30
@@ -56,7 +57,7 @@ def aligned(rows: list[list[str]]) -> str:
     return "\n".join("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows)
 
 
-def show_report(report: Any, quiet: bool) -> None:
+def show_report(report: Report, quiet: bool) -> None:
     record = report.record
     for kind, messages in (("Warning", record["warnings"]), ("Refused", report.refused)):
         for message in messages[:_MOST_ROWS]:

@@ -1,7 +1,6 @@
 """Turn a command's settings into typer options."""
 
 import inspect
-import typing
 from annotationlib import get_annotations
 from collections.abc import Callable, Iterator
 from dataclasses import fields
@@ -58,7 +57,7 @@ def with_parameters(function: Callable[..., Any], parameters: Iterator[inspect.P
 
 def spread_lists(arguments: list[str], settings: type[Settings]) -> list[str]:
     """Let a list option take several words, as in PLINK and after a shell's glob: --chr 1 2 is --chr 1 --chr 2."""
-    lists = {flag_of(name) for name, kind in typing.get_type_hints(settings).items() if is_list(kind)}
+    lists = {flag_of(setting.name) for setting in fields(settings) if is_list(setting.type)}
     spread, flag = list[str](), None
     for word in arguments:
         if word.startswith("--"):

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-Array = np.ndarray[Any, Any]
-Strings: TypeAlias = pa.StringArray
+type Array = np.ndarray[Any, Any]
+type Strings = pa.StringArray
 _LONG_RUN = 64  # ascending keys, on average, in a nearly sorted column
 
 
@@ -69,7 +70,7 @@ def ragged_range(lengths: Array) -> tuple[Array, Array]:
 def slices_at(cuts: Array, size: int) -> list[slice]:
     """The runs of ``size`` items between some ascending cuts."""
     edges = [0, *cuts[cuts > 0].tolist(), size] if size else []
-    return list(map(slice, edges, edges[1:]))
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def run_starts(values: Array) -> Array:

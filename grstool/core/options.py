@@ -1,15 +1,12 @@
 """How a setting is declared. One dataclass field is both a command-line option and a Python keyword."""
 
 import os
-import types
 import typing
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, dataclass_transform
+from typing import Any, Literal, Self, dataclass_transform
 
 from grstool.core.errors import UsageError
-
-Kind = TypeVar("Kind")
 
 
 def option(
@@ -29,17 +26,20 @@ def flag_of(name: str) -> str:
 
 
 def base_type(annotation: Any) -> Any:
-    """An annotation without its ``| None``."""
-    optional = typing.get_origin(annotation) in (types.UnionType, typing.Union)
-    return typing.get_args(annotation)[0] if optional else annotation
+    """The type that an annotation stands for: without its ``| None``, and not by the name of an alias."""
+    if isinstance(annotation, typing.TypeAliasType):
+        return base_type(annotation.__value__)
+    if typing.get_origin(annotation) is typing.Union:
+        return base_type(typing.get_args(annotation)[0])
+    return annotation
 
 
 def is_list(annotation: Any) -> bool:
-    return typing.get_origin(annotation) is tuple
+    return typing.get_origin(base_type(annotation)) is tuple
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
-def group(settings: type[Kind]) -> type[Kind]:
+def group[Kind](settings: type[Kind]) -> type[Kind]:
     """A frozen dataclass with no comparison, which every start would pay to generate."""
     return dataclass(settings, frozen=True, kw_only=True, eq=False, repr=False)
 
@@ -70,7 +70,7 @@ class Settings:
             object.__setattr__(self, setting.name, value)
 
     @classmethod
-    def within(cls, settings: "Settings") -> Self:
+    def within(cls, settings: Settings) -> Self:
         """This group's share of a command's settings."""
         return cls(**{setting.name: getattr(settings, setting.name) for setting in fields(cls)})
 

@@ -5,7 +5,7 @@ Parts claim their room in order, which is quick. They may then be copied there o
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from grstool.core.columns import Array, Columns, Strings, string_buffers, string
 from grstool.core.turns import Turn, in_turns
 from grstool.core.work import Work, runs_of
 
-Table = TypeVar("Table", bound=Columns)
-Copy = Callable[[], Any]
+type Copy = Callable[[], Any]
 
 
 def _put(room: Array, part: Array) -> None:
@@ -69,7 +68,7 @@ class _StringPile:
         return strings_from(self._offsets.whole(), self._text.whole())
 
 
-class Pile(Generic[Table]):
+class Pile[Table: Columns]:
     def __init__(self, like: Table) -> None:
         self._kind, self._count = type(like), 0
         self._columns: dict[str, Any] = {
@@ -88,7 +87,7 @@ class Pile(Generic[Table]):
         return self._kind(**{name: column.whole() for name, column in self._columns.items()})
 
 
-def piled(part_of: Callable[[slice], Table], count: int, work: Work) -> Table:
+def piled[Table: Columns](part_of: Callable[[slice], Table], count: int, work: Work) -> Table:
     """The tables that ``part_of`` makes of each run of ``count`` items, as one."""
     if len(runs := runs_of(count)) <= 1:
         return part_of(slice(0, count))

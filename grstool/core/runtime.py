@@ -40,7 +40,7 @@ def _cgroup_folders(root: Path) -> Iterator[Path]:
 
 def usable_cpus(environment: Mapping[str, str] = os.environ, cgroups: Path = _CGROUP_ROOT) -> int:
     """The fewest CPUs that affinity, cgroups and the scheduler allow."""
-    counts = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
+    counts = [os.process_cpu_count() or 1]
     counts += [int(environment[name]) for name in _SCHEDULER_CPUS if environment.get(name, "").isdecimal()]
     for folder in _cgroup_folders(cgroups):
         quota = _numbers(folder / "cpu.max") or (

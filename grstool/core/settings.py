@@ -5,7 +5,7 @@ from typing import Literal
 
 from grstool.core.options import Settings, group, option
 
-Many = tuple[str, ...]
+type Many = tuple[str, ...]
 
 
 @group

@@ -2,19 +2,19 @@
 
 import math
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from grstool.core.work import Work
-
-Result = TypeVar("Result")
 
 
 class Turn:
     """One task's place in the queue. It may touch a stripe of the totals once the task before has left it."""
 
-    def __init__(self, before: "Turn | None" = None) -> None:
+    def __init__(self, before: Turn | None = None) -> None:
         self._before, self._left, self._moved = before, -1.0, threading.Condition()
 
     def enter(self, stripe: float) -> None:
@@ -43,17 +43,20 @@ class Turn:
         self.leave(math.inf)
 
 
-def in_turns(task: Callable[[Any, Turn], Result], items: Iterable[Any], work: Work) -> Iterator[Result]:
-    def queued() -> Iterator[tuple[Any, Turn]]:
+def in_turns[Item, Result](task: Callable[[Item, Turn], Result], items: Iterable[Item], work: Work) -> Iterator[Result]:
+    def run(item: Item, turn: Turn) -> Result:
+        try:
+            return task(item, turn)
+        finally:
+            turn.finish()
+
+    def queued() -> Iterator[Callable[[], Result]]:
         turn = None
         for item in items:
             turn = Turn(turn)
-            yield item, turn
+            call = partial(run, item, turn)
+            # Ctrl-C may cancel a task before it starts. Once it is dropped, the next must not wait for its turn.
+            weakref.finalize(call, turn.leave, math.inf)
+            yield call
 
-    def run(entry: tuple[Any, Turn]) -> Result:
-        try:
-            return task(*entry)
-        finally:
-            entry[1].finish()
-
-    return work.map(run, queued())
+    return work.map(lambda call: call(), queued())

@@ -69,7 +69,7 @@ class Block:
         return self.data.dtype == np.uint8
 
     @staticmethod
-    def stack(blocks: list["Block"]) -> "Block":
+    def stack(blocks: list[Block]) -> Block:
         """Blocks of one encoding, one below the other."""
         if len(blocks) == 1:
             return blocks[0]
@@ -110,7 +110,7 @@ class Patches:
         return len(self.calls)
 
 
-AnyBlock = Block | SparseBlock | Patches
+type AnyBlock = Block | SparseBlock | Patches
 
 
 class Shard(NamedTuple):

@@ -11,7 +11,7 @@ from grstool.core.columns import Array, Columns, ragged_range
 from grstool.core.piles import ArrayPile, Copy, Pile
 from grstool.core.types import Variants
 
-Curve = tuple[float, float, float]  # what 0, 1 and 2 copies of the effect allele are worth
+type Curve = tuple[float, float, float]  # what 0, 1 and 2 copies of the effect allele are worth
 ADDITIVE, DOMINANT, RECESSIVE = range(3)
 CURVES: list[Curve] = [(0, 1, 2), (0, 1, 1), (0, 0, 1)]
 EFFECT_IS_REF, OTHER_IS_REF = 1, 2
@@ -148,7 +148,7 @@ class Weights:
         return rows[values != 0], values[values != 0]
 
     @classmethod
-    def concat(cls, parts: Sequence["Weights"], same_scores: bool = False) -> "Weights":
+    def concat(cls, parts: Sequence[Weights], same_scores: bool = False) -> Weights:
         """Several tables as one; with ``same_scores``, more rows of the first part's scores."""
         if len(parts) == 1:
             return parts[0]

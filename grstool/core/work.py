@@ -1,17 +1,13 @@
 """The threads, memory, progress display and warnings that one run shares."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from grstool.core.errors import InputError
 from grstool.core.runtime import usable_memory
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Progress = Callable[[str, float], None]  # the stage's name, and the share of it that is done
+type Progress = Callable[[str, float], None]  # the stage's name, and the share of it that is done
 _CELLS_A_RUN = 1 << 17
 
 
@@ -48,32 +44,26 @@ class Work:
         if message not in self.warnings:
             self.warnings.append(message)
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. Items start in order too, and only a few are taken ahead."""
         if self.threads == 1:
             yield from map(function, items)
             return
         pool = ThreadPoolExecutor(self.threads)
-        pending: deque[Future[Result]] = deque()
         try:
-            for item in items:
-                pending.append(pool.submit(function, item))
-                if len(pending) > self.threads + 1:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from pool.map(function, items, buffersize=self.threads + 1)
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def in_runs(self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+    def in_runs[Result](self, function: Callable[[slice], Result], n_rows: int) -> list[Result]:
         """A result for each run of a table's rows. An empty table is one run."""
         runs = runs_of(n_rows) or [slice(0, 0)]
         return list(self.alone_if(len(runs) == 1).map(function, runs))
 
-    def alone_if(self, sequential: bool) -> "Work":
+    def alone_if(self, sequential: bool) -> Work:
         return replace(self, threads=1) if sequential else self
 
-    def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+    def track[Item](self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         for done, item in enumerate(items, 1):
             yield item
             self.progress(stage, done / total)

@@ -16,7 +16,7 @@ _LEAST_PACKED_ROWS = 512  # fewer would spend more on the totals than on the gen
 _SPARSE_BLOCKS = 4  # times as many rows as a packed block
 _PATCHED_BLOCKS = 6  # times as many as a dense one
 
-Read = Callable[[Variants], AnyBlock]
+type Read = Callable[[Variants], AnyBlock]
 
 
 class Batch(NamedTuple):

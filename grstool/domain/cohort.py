@@ -25,7 +25,7 @@ class Cohort:
     filter: VariantFilter
 
     @classmethod
-    def of(cls, source: Source) -> "Cohort":
+    def of(cls, source: Source) -> Cohort:
         return cls([source], [np.arange(len(source.samples))], source.samples, NO_FILTER)
 
     def read(self, variants: Variants) -> Block:

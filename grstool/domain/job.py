@@ -31,7 +31,7 @@ class Job:
     given: Frequencies | None
 
     @classmethod
-    def plan(cls, model: Model, rules: Rules, cohort: Cohort) -> "Job":
+    def plan(cls, model: Model, rules: Rules, cohort: Cohort) -> Job:
         if rules.fasta:  # a build is chosen later, so take the one whose alleles the genome bears out
             sites = np.concatenate([variants.site for variants in model.builds()])
             bases = np.split(reference_bases(rules.fasta, sites), len(model.builds()))
@@ -73,6 +73,6 @@ class Job:
         wanted = self.matcher.index.may_fit(variants, work)
         return wanted | np.isin(variants.site, self.sites()) if self.model.other_builds else wanted
 
-    def on_build_of(self, found: Variants) -> "Job":
+    def on_build_of(self, found: Variants) -> Job:
         """The job with the model's positions on the build that the genotypes bear out."""
         return replace(self, model=self.model.on_build_of(found)) if self.model.other_builds else self

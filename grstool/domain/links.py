@@ -27,13 +27,13 @@ class Links(Columns):
     called: Array  # 0 until read
 
     @classmethod
-    def of(cls, row: Array, variant: Array, swap: Array, lead: bool = True) -> "Links":
+    def of(cls, row: Array, variant: Array, swap: Array, lead: bool = True) -> Links:
         count = len(row)
         flags = np.full(count, lead), np.zeros(count, bool)
         return cls(row, variant, swap, *flags, np.zeros(count), np.zeros(count, np.int32))
 
     @classmethod
-    def none(cls) -> "Links":
+    def none(cls) -> Links:
         return cls.of(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool))
 
     def lead_variants(self) -> Array:
@@ -42,7 +42,7 @@ class Links(Columns):
     def groups(self) -> Array:
         return np.cumsum(self.lead) - 1
 
-    def groups_in(self, run: slice) -> "Links":
+    def groups_in(self, run: slice) -> Links:
         """A view of the groups whose lead is in this run."""
         edges = (run.start, run.stop)
         return self[slice(*(at + self.lead[at:].argmax() if self.lead[at:].any() else len(self) for at in edges))]
@@ -51,11 +51,11 @@ class Links(Columns):
         """Each group's value, for each of its links."""
         return by_lead if len(by_lead) == len(self) else by_lead[self.groups()]
 
-    def where(self, leads: Array) -> "Links":
+    def where(self, leads: Array) -> Links:
         """The groups whose lead is marked, in a mask over the leads."""
         return self[self.by_link(leads)]
 
-    def in_order(self) -> "Links":
+    def in_order(self) -> Links:
         variant = self.by_link(self.lead_variants())
         return self if is_sorted(variant) else self[np.argsort(variant, kind="stable")]
 

@@ -21,7 +21,7 @@ from grstool.formats.variants import is_base
 
 # What counts against a pair, worst first.
 _MISFIT, _SECOND_CHOICE, _FLIP, _LOOSE, _LEFT_OUT, _OTHER_ID, _OTHER_REF, _NO_SNP = (128 >> n for n in range(8))
-LookUp = Callable[[Variants], tuple[Array, Array]]  # pairs of a variant and a row
+type LookUp = Callable[[Variants], tuple[Array, Array]]  # pairs of a variant and a row
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ class Calls:
     def missing(self) -> Array:
         return np.isnan(self.dosage)
 
-    def of_people(self, people: Array) -> "Calls":
+    def of_people(self, people: Array) -> Calls:
         return replace(self, dosage=self.dosage[:, people])
 
     def expected(self, rows: Array, curves: Array) -> Array:

@@ -35,11 +35,11 @@ class Candidates(Columns):
     intercept: Array
     frequency: Array
 
-    def ranked(self) -> "Candidates":
+    def ranked(self) -> Candidates:
         """By falling r², with ties to the nearer variant."""
         return self[np.lexsort((self.proxy, self.distance, -np.round(self.r**2, 9)))]
 
-    def best(self, most: Array) -> "Candidates":
+    def best(self, most: Array) -> Candidates:
         ranked = self.ranked()
         order = np.argsort(ranked.owner, kind="stable")
         rank = ragged_range(np.bincount(ranked.owner))[1]

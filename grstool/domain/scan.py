@@ -38,7 +38,7 @@ class Survey:
     indexed: bool = False
 
     @classmethod
-    def of(cls, page: Page, n_examples: int) -> "Survey":
+    def of(cls, page: Page, n_examples: int) -> Survey:
         variants, code = page.variants, page.variants.chrom_code
         return cls(
             len(variants) + page.n_skipped,
@@ -48,7 +48,7 @@ class Survey:
             examples=tuple(map(variants.describe, range(min(n_examples, len(variants))))),
         )
 
-    def __add__(self, other: "Survey") -> "Survey":
+    def __add__(self, other: Survey) -> Survey:
         return Survey(
             self.n_variants + other.n_variants,
             self.n_without_alt + other.n_without_alt,
@@ -88,7 +88,7 @@ def _with_site_mates(variants: Variants, wanted: Array) -> Array:
     return wanted | (is_among(site, np.sort(np.concatenate([site[wanted], site[[0, -1]]]))) & (site != 0))
 
 
-Visit = Callable[[Page, Turn], Any]
+type Visit = Callable[[Page, Turn], Any]
 
 
 def visit_pages(

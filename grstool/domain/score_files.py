@@ -22,7 +22,7 @@ from grstool.formats.sources import expand, natural_order
 from grstool.formats.variants import id_keys
 from grstool.formats.weights import file_stem, read_weights
 
-Widen = Callable[[Weights], Weights]
+type Widen = Callable[[Weights], Weights]
 _NO_WEIGHTS = re.compile(
     r"(?i)^[.~]|^(readme|license|licence|md5sum|checksum)|\.(md5?|json|log|tbi|csi|pdf|html|sh|py|r)$"
 )

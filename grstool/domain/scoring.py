@@ -42,7 +42,7 @@ class Result:
         return score - self.model.weights.scores[score].whole not in self.refused
 
     @staticmethod
-    def of_people(parts: list["Result"]) -> "Result":
+    def of_people(parts: list[Result]) -> Result:
         """Results for successive runs of people, as one."""
         totals = np.concatenate([part.totals for part in parts], axis=2)
         return replace(parts[0], totals=totals, prediction=joined_predictions([part.prediction for part in parts]))

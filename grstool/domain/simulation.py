@@ -141,7 +141,7 @@ class Architecture:
     pairs: Array  # (pairs, 2)
 
     @classmethod
-    def draw(cls, among: Array, n_scores: int, options: TraitDrawing, rng: np.random.Generator) -> "Architecture":
+    def draw(cls, among: Array, n_scores: int, options: TraitDrawing, rng: np.random.Generator) -> Architecture:
         n_pairs = options.interactions * (options.interacting_share > 0)
         if max(options.causal or 0, 2 * n_pairs) > len(among) or options.dominant_share + options.interacting_share > 1:
             raise UsageError(f"The trait needs more than the {len(among):,} variants, or its shares add up past 1.")

@@ -27,7 +27,7 @@ def with_proxies(model: Model, proxies: Proxies, need_sign: bool = True) -> Mode
     if 2 * len(strangers) > len(own):
         raise InputError(
             f"{proxies.path} belongs to another score: {len(strangers):,} of its {len(own):,} score variants are "
-            f"not in {weights.scores[0].name} ({some(map(proxies.variants.describe, strangers), 2)}). "
+            f"not in {weights.scores[0].name} ({some(map(proxies.variants.describe, strangers.tolist()), 2)}). "
             "Run select-proxies for this one."
         )
     others = others[np.isin(linkage.owner[others], own[best.variant])]

@@ -68,7 +68,7 @@ def _index_sufficed(job: Job, found: Variants) -> bool:
     weights = job.on_build_of(found).model.weights
     wanted = job.matcher.open & (weights.rows.width > 0) & ~job.filter.leaves_out(weights.variants)
     share = np.isin(weights.variants.site[wanted], found.site).sum() / max(1, wanted.sum())
-    return job.rules.absent_as_ref or share >= _LEAST_FOUND_BY_INDEX
+    return job.rules.absent_as_ref or bool(share >= _LEAST_FOUND_BY_INDEX)
 
 
 def sum_shard(

@@ -41,7 +41,7 @@ class Terms:
         roles: Array,
         share: Array,
         scale: Array | None = None,
-    ) -> "Terms":
+    ) -> Terms:
         """``worth`` is by the block's own dosages; ``share`` scales each column's weights to a sum under 1."""
         table, n_rows = weights.rows, len(block)
         links = np.column_stack([block_rows, table.first_score[rows], table.start[rows], table.width[rows]])

@@ -16,7 +16,7 @@ from grstool.formats.key_index import KeyIndex
 from grstool.formats.variants import id_keys
 
 MISSING = 3  # after dosages 0, 1 and 2
-_INDEXING = threading.Lock()  # from Python 3.12, each thread would fill a cached property for itself
+_INDEXING = threading.Lock()  # or each thread would fill the cached property for itself
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,7 @@ class _Blocks(NamedTuple):
     addresses: Array
     offsets: Array  # of their text
 
-    def first(self, count: int) -> "_Blocks":
+    def first(self, count: int) -> _Blocks:
         size = self.addresses[: count + 1][-1] - self.addresses[0]
         return _Blocks(self.data[:size], self.addresses[: count + 1], self.offsets[: count + 1])
 

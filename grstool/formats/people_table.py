@@ -46,7 +46,7 @@ class PeopleTable:
     person: int
 
     @classmethod
-    def open(cls, path: Path, what: str) -> "PeopleTable":
+    def open(cls, path: Path, what: str) -> PeopleTable:
         """With no ID column named, it begins with FID and IID as in PLINK, or with IID if two columns are all."""
         table = open_table(path, _recognise, f"IDs and {what}, as in FID, IID and a value")
         if not table.sample:

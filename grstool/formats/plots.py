@@ -26,7 +26,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 10,
 }
-Draw = Callable[[Any], None]
+type Draw = Callable[[Any], None]
 
 
 def svg(draw: Draw, x_label: str, y_label: str) -> str:

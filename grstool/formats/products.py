@@ -15,7 +15,7 @@ from grstool.formats.cells import is_empty
 from grstool.formats.text import Line, open_table, plain_name
 from grstool.formats.variants import variants_from_rows
 
-Member = tuple[str, int, str, str, str]  # chromosome, position, ID, effect allele, other allele
+type Member = tuple[str, int, str, str, str]  # chromosome, position, ID, effect allele, other allele
 _PAIR_COLUMNS = ("variant1", "allele1", "variant2", "allele2", "weight")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 

@@ -37,7 +37,7 @@ class Line(Enum):
     ROW = 2
 
 
-Recognise = Callable[[list[str]], Line | None]
+type Recognise = Callable[[list[str]], Line | None]
 
 
 def plain_name(name: str) -> str:

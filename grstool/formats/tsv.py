@@ -13,7 +13,7 @@ from grstool.core.work import Work, runs_of
 from grstool.formats import bgzf
 from grstool.kernels import numbers
 
-Column = Any  # Arrow strings, or a NumPy array of numbers
+type Column = Any  # Arrow strings, or a NumPy array of numbers
 _NOTHING = np.frombuffer(b"", np.int32), np.frombuffer(b"", np.uint8)
 
 

@@ -31,7 +31,7 @@ class Records:
     n_skipped: int
 
     @classmethod
-    def split(cls, chunk: Chunk, n_samples: int, contigs: Array = _NO_CONTIGS, sites: Array = _NO_SITES) -> "Records":
+    def split(cls, chunk: Chunk, n_samples: int, contigs: Array = _NO_CONTIGS, sites: Array = _NO_SITES) -> Records:
         """Reference blocks on the ``contigs`` are left out unless they hold one of the ``sites``."""
         parts, n_skipped, start = list[Array](), 0, chunk.start
         while start < chunk.stop or not parts:

@@ -16,7 +16,7 @@ from grstool.formats.cells import is_empty
 from grstool.formats.samples import refuse_repeats
 from grstool.formats.tsv import lines
 
-Open = Callable[[str], IO[bytes]]
+type Open = Callable[[str], IO[bytes]]
 _CALLS = ["0/0", "0/1", "1/1", "./."]
 _DOSAGE_STEPS = 1000
 _DOSAGE_CELLS = [

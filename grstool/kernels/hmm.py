@@ -11,7 +11,7 @@ from grstool.core.columns import Array
 from grstool.kernels.jit import helper, kernel
 from grstool.kernels.vectors import load, store, total, zeros
 
-Lanes = tuple[int, ...]  # as long as there are clusters
+type Lanes = tuple[int, ...]  # as long as there are clusters
 SEEN, CARRYING, LANDING = range(3)  # expected counts of haplotypes in a cluster, with the allele, newly drawn
 SPARE_ROWS = 3  # of ``table``, after its row for each cluster
 _F = np.float32

@@ -78,7 +78,7 @@ def _define(symbol: Any, instruction: str) -> None:
                     return value
                 return repeat(builder, context.cast(builder, value, own, types.float32), kind.width)
 
-            return getattr(builder, instruction)(*map(spread, args, signature.args), flags=["contract"])
+            return getattr(builder, instruction)(*map(spread, args, signature.args, strict=True), flags=["contract"])
 
         return kind(left, right), emit
 

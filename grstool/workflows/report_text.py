@@ -29,7 +29,7 @@ _LABELS = {
     r"share_moved_out_of_top_(.+)": "Share moved out of the top {}%",
     r"share_moved_into_top_(.+)": "Share moved into the top {}%",
 }
-Rows = list[list[str]]
+type Rows = list[list[str]]
 
 
 def _place(metric: str) -> tuple[int, bool]:

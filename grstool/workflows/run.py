@@ -10,36 +10,20 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from grstool import __version__
 from grstool.core.errors import InputError, UsageError
+from grstool.core.report import Report
 from grstool.core.runtime import default_threads, peak_memory, usable_memory
 from grstool.core.settings import Running
 from grstool.core.work import Progress, Work
 from grstool.formats.tsv import Column, write_table
 
 STDOUT = "-"
-
-
-@dataclass
-class Report:
-    """What a command returns to Python."""
-
-    record: dict[str, Any] = field(default_factory=dict)  # as in PREFIX.json
-    summary: list[list[str]] = field(default_factory=list)  # a header and rows, for a person
-    notes: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)  # why some of several scores were left out
-    columns: dict[str, Column] = field(default_factory=dict)
-
-    def table(self) -> Any:
-        """The main table, as a pandas DataFrame."""
-        return pa.table(self.columns).to_pandas()
 
 
 def as_json(value: Any) -> Any:

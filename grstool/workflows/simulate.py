@@ -32,7 +32,7 @@ from grstool.workflows.run import Run
 
 _BLOCK_CALLS = 1 << 21  # fixed, so that a seed gives the same bytes under any --memory
 _DEFAULT_PEOPLE = 1000
-Blocks = Iterable[tuple[slice, Callable[[], Array]]]  # some variants, and what makes their calls on any thread
+type Blocks = Iterable[tuple[slice, Callable[[], Array]]]  # some variants, and what makes their calls on any thread
 
 
 def _score_of(model: Model, cohort: Cohort, run: Run) -> Array:

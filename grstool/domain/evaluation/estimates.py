@@ -10,7 +10,7 @@ from grstool.core.columns import Array, added, run_starts
 from grstool.domain.ranks import auc, pearson, ranks
 
 Z = 1.959963984540054
-Scale = Literal["plain", "share", "logit", "fisher", "root"]
+type Scale = Literal["plain", "share", "logit", "fisher", "root"]
 
 
 class Interval(TypedDict):
@@ -27,7 +27,7 @@ def around(value: float, margin: float) -> Interval:
     return interval(value, value - margin, value + margin)
 
 
-def wilson(count: float, total: float) -> Interval:
+def wilson(count: int | np.integer, total: int | np.integer) -> Interval:
     share = count / total
     middle = share + Z**2 / (2 * total)
     spread = Z * math.sqrt(share * (1 - share) / total + Z**2 / (4 * total**2))
@@ -41,7 +41,7 @@ class Estimate:
     scale: Scale = "plain"  # on which it is closest to normal
     more_variance: float = 0.0
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.influence - other.influence)
 
     def interval(self) -> Interval:

@@ -27,7 +27,7 @@ class Examples:
     score: Array
 
     @classmethod
-    def of(cls, reference: Reference, calls: Array) -> "Examples":
+    def of(cls, reference: Reference, calls: Array) -> Examples:
         runs = np.array_split(calls, -(-calls.shape[1] // 2000), axis=1)
         return cls(np.ascontiguousarray(calls.T), np.concatenate([reference.scores(as_dosage(run)) for run in runs]))
 

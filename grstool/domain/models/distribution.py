@@ -22,7 +22,7 @@ class Distribution:
     shares: Array  # of people below each quantile
 
     @classmethod
-    def of(cls, scores: Array) -> "Distribution":
+    def of(cls, scores: Array) -> Distribution:
         scores = np.sort(scores[~np.isnan(scores)])
         count = len(scores)
         edges = np.linspace(0, count, min(_MOST_GROUPS, count // _LEAST_IN_A_GROUP) + 1).astype(np.int64)

@@ -8,7 +8,7 @@ import numpy as np
 from grstool.core.columns import Array, added
 from grstool.core.weights import Weights, is_covered, is_filled
 
-Expected = Callable[[Array, Array], Array]  # slots and their curves -> (slots, people) expected worth
+type Expected = Callable[[Array, Array], Array]  # slots and their curves -> (slots, people) expected worth
 
 
 def expecting(chances: Array) -> Expected:
@@ -43,7 +43,7 @@ class Formula:
     terms: list[Products]
 
     @classmethod
-    def of(cls, weights: Weights, counts: Array | None = None) -> "Formula":
+    def of(cls, weights: Weights, counts: Array | None = None) -> Formula:
         """``counts`` marks the rows that enter the score; by default those covered or filled in."""
         rows, slot = weights.rows, np.cumsum(weights.rows.held) - 1
         counts = is_covered(rows.fate) | is_filled(rows.fate) if counts is None else counts

@@ -37,7 +37,7 @@ class Learned(Protocol):
     def adapt(self, panel: Panel, error_rate: float | None, work: Work) -> Self:
         """Itself as suited to this cohort."""
 
-    def predictor(self, model: "Model") -> Callable[[Calls], Prediction]:
+    def predictor(self, model: Model) -> Callable[[Calls], Prediction]:
         """Safe on several threads."""
 
     def checked(self, n_rows: int) -> Self:
@@ -57,7 +57,7 @@ class StandIns(Columns):
     for_calls: Array  # also for a single missing call, not only for an absent variant
 
     @classmethod
-    def none(cls) -> "StandIns":
+    def none(cls) -> StandIns:
         return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, bool))
 
 
@@ -89,7 +89,7 @@ class Model:
     def builds(self) -> list[Variants]:
         return [self.weights.variants, *self.other_builds.values()]
 
-    def on_build_of(self, found: Variants) -> "Model":
+    def on_build_of(self, found: Variants) -> Model:
         hits = [np.isin(variants.site, found.site).sum() for variants in self.builds()]
         best = int(np.argmax(hits))
         build = [self.weights.scores[0].build, *self.other_builds][best]
