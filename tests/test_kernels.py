@@ -131,7 +131,9 @@ def read_whole(source):
     return np.vstack([blocks.dosages(page.read(page.variants)) for page in pages if len(page.variants)])
 
 
-def as_bcf(path, cyvcf2):
+def as_bcf(path):
+    import cyvcf2
+
     source = cyvcf2.VCF(path)
     writer = cyvcf2.Writer("f.bcf", source, "wb")
     for variant in source:
@@ -146,7 +148,7 @@ def test_vcf_and_bcf_kernels_against_plain_parsing_and_cyvcf2(binary, cyvcf2, se
     rng = np.random.default_rng(seed)
     records = [random_record(rng, 10 * (number + 1), n_people) for number in range(12)]
     path = write_vcf("f.vcf", [f"p{number}" for number in range(n_people)], "\n".join(records))
-    ours, row = read_whole(as_bcf(path, cyvcf2) if binary else VcfSource(Path(path), None, False, Work())), 0
+    ours, row = read_whole(as_bcf(path) if binary else VcfSource(Path(path), None, False, Work())), 0
     for words, theirs in zip(map(str.split, records), cyvcf2.VCF(path)):
         for alt in range(1, len(theirs.ALT) + 1):
             expected = [reference.vcf_dosage(words[6], cell, alt, len(theirs.ALT)) for cell in words[7:]]

@@ -303,6 +303,12 @@ def test_bad_training_input_leaves_no_model(here, cli):
     assert not list(Path().glob("o.*"))
 
 
+def test_quiet_training_prints_nothing_even_as_it_exits(here):
+    line = "train-masked-mlp --bfile reference --weights all.weights.tsv --config quick.toml --epochs 1 --quiet --out m"
+    done = subprocess.run([*GRSTOOL, *line.split()], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "") and load_model("m.model").kind == "masked-mlp"
+
+
 def test_only_training_needs_torch(here):
     peer(*GRSTOOL, *f"train-masked-mlp --bfile others {SCORE} --config quick.toml --epochs 1".split())
     without = [

@@ -202,6 +202,7 @@ def test_never_a_score_from_a_cut_file(kind):
         path.write_bytes(data)
 
 
+@pytest.mark.usefixtures("cyvcf2")  # it writes the BCF
 def test_fuzzed_files_with_bounds_checks_on():
     assert " 0 faults" in peer(sys.executable, "-m", "scripts.fuzz", "--runs", 40, cwd=ROOT)
 

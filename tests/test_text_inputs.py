@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
@@ -86,9 +87,23 @@ def test_every_ordinary_form_gives_the_clean_result(name, clean_files, cli):
     shutil.copytree(clean_files, ".", dirs_exist_ok=True)
     text, clean = Path(name).read_text(), cli(INPUTS[name]).out.lower()
     forms = {form: change(text).encode() for form, change in FORMS.items() if name != "c.fam" or "header" not in form}
-    for form, data in (forms | {"gzip": gzip.compress(text.encode())}).items():
+    for form, data in (forms | {"gzip": gzip.compress(text.encode()), "zstd": zstd.compress(text.encode())}).items():
         Path(name).write_bytes(data)
         assert cli(INPUTS[name]).out.lower() == clean, form
+
+
+def test_a_zstd_table_of_plink2_is_read_whole_or_refused(clean_files, cli):
+    shutil.copytree(clean_files, ".", dirs_exist_ok=True)
+    peer("plink2", *"--pfile c --make-pgen vzs --out z".split())
+    line, path = "score --pfile z --weights w.tsv --out -", Path("z.pvar.zst")
+    data, clean = path.read_bytes(), cli(INPUTS["c.psam"]).out
+    assert cli(line).out == clean
+    text = zstd.decompress(data)
+    path.write_bytes(zstd.compress(text[:99]) + zstd.compress(text[99:]))
+    assert cli(line).out == clean
+    for damaged in (data[:3], data[: len(data) // 2], data[:-1], data + b"more"):
+        path.write_bytes(damaged)
+        assert "z.pvar.zst is cut off or damaged" in cli(line, code=1).err
 
 
 @pytest.mark.parametrize(

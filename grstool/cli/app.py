@@ -14,7 +14,7 @@ import typer
 from grstool import __version__, api
 from grstool.cli.display import aligned, outline, printable, progress_display, say, show_report
 from grstool.cli.habits import check_habits
-from grstool.cli.options import parameters_of, spread_lists, with_parameters
+from grstool.cli.options import Command, Group, parameters_of, spread_lists, with_parameters
 from grstool.core.commands import COMMANDS
 from grstool.core.errors import InputError, UsageError
 from grstool.core.runtime import default_threads, limit_libraries
@@ -68,7 +68,8 @@ def _show_version(asked: bool) -> None:
 
 def build_app(chosen: str | None) -> typer.Typer:
     """Only the chosen command gets its options, which saves time at every start. None chooses all."""
-    style: Any = {"rich_markup_mode": "markdown" if chosen in (*COMMANDS, "model") else None, "context_settings": _HELP}
+    markup = "markdown" if chosen in (*COMMANDS, "model") else None
+    style: Any = {"cls": Group, "rich_markup_mode": markup, "context_settings": _HELP}
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, **style)
 
     @app.callback(epilog="Example: grstool score --bfile cohort --weights PGS001229.txt.gz --out height")
@@ -82,15 +83,14 @@ def build_app(chosen: str | None) -> typer.Typer:
     for name, settings in COMMANDS.items():
         text, example = (settings.__doc__ or "").split("\n\n")
         function = with_parameters(_command(name), parameters_of(settings) if chosen in (name, None) else iter(()))
-        app.command(name, help=text, short_help=text, epilog=f"Example: `{example.strip()}`", no_args_is_help=True)(
-            function
-        )
+        epilog = f"Example: `{example.strip()}`"
+        app.command(name, cls=Command, help=text, short_help=text, epilog=epilog, no_args_is_help=True)(function)
     models = typer.Typer(
         help="List the built-in scores, or show a model or weights file.", no_args_is_help=True, **style
     )
-    models.command("list", epilog="Example: `grstool model list`")(_list_models)
+    models.command("list", cls=Command, epilog="Example: `grstool model list`")(_list_models)
     columns = parameters_of(ScoreChoice, without=("weights", "model")) if chosen in ("model", None) else iter(())
-    models.command("show", epilog="Example: `grstool model show PGS001229.txt.gz`")(
+    models.command("show", cls=Command, epilog="Example: `grstool model show PGS001229.txt.gz`")(
         with_parameters(_show_model, columns)
     )
     app.add_typer(models, name="model")
@@ -141,5 +141,6 @@ def main() -> None:
     code = run_arguments(sys.argv[1:])
     with suppress(BrokenPipeError):
         sys.stdout.flush()
-    gc.freeze()  # nothing is left to collect that the system will not
+    if "torch" not in sys.modules:  # its extensions would report all that is not collected as leaked
+        gc.freeze()  # a quicker exit: nothing is left to collect that the system will not
     sys.exit(code)

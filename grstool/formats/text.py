@@ -27,7 +27,7 @@ from grstool.formats.files import GZIP_ERRORS, GZIP_MAGIC
 
 _BATCH_BYTES = 2 << 20
 _SEPARATORS = "\t;,| "  # a space stands for any run of white space
-_DECOMPRESSORS: dict[bytes, Any] = {GZIP_MAGIC: igzip.open, b"\x28\xb5": partial(pa.input_stream, compression="zstd")}
+_ZSTD_MAGIC = b"\x28\xb5"
 _LINES_EXAMINED = 200
 _SPREADSHEET_ERROR = r"#(?:N/[A-Z]|NV|[A-Z/0]+[!?])"  # as #N/A and #REF!, which begin rows and not comments
 
@@ -49,11 +49,21 @@ def is_comment(cells: list[str]) -> bool:
     return cells[0].startswith("#") and not re.fullmatch(_SPREADSHEET_ERROR, cells[0])
 
 
+def _decompressed(file: io.BufferedReader) -> tuple[Any, tuple[type[Exception], ...]]:
+    """The stream of a file's text, and what it raises if the file is damaged."""
+    magic = file.peek(2)[:2]
+    if magic == _ZSTD_MAGIC:
+        from compression import zstd  # on use, because Python can be compiled without it
+
+        return zstd.open(file), (OSError, EOFError, zstd.ZstdError)
+    return igzip.open(file) if magic == GZIP_MAGIC else file, (OSError, *GZIP_ERRORS)
+
+
 def _measured_batches(path: Path, whole_lines: bool = True) -> Iterator[tuple[bytes, float]]:
     """Each batch with the share of the file that has been read by then, or 1 for a pipe."""
     with open(path, "rb") as file:
-        decompress = _DECOMPRESSORS.get(file.peek(2)[:2])
-        stream, size = decompress(file) if decompress else file, file.seekable() and os.fstat(file.fileno()).st_size
+        stream, damage = _decompressed(file)
+        size = file.seekable() and os.fstat(file.fileno()).st_size
         try:
             data, rest = stream.read(_BATCH_BYTES).removeprefix(codecs.BOM_UTF8), b""
             if b"\0" in data[:4096] or data.startswith(b"PK\3\4"):
@@ -70,7 +80,7 @@ def _measured_batches(path: Path, whole_lines: bool = True) -> Iterator[tuple[by
                     batch = batch if batch.isascii() else batch.decode(errors="replace").encode()
                     yield batch if batch.endswith(b"\n") else batch + b"\n", done
                 data = more
-        except (OSError, *GZIP_ERRORS) as error:
+        except damage as error:
             raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
 
 
