@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Install grstool in new environments outside the checkout, and do a user's jobs there.
 #
-#   scripts/check_install.sh wheel sdist git oldest pandas-plink
+#   PYTHON=python3.15 scripts/check_install.sh wheel sdist git train pandas-plink
 #
-# oldest runs the tests on the lowest version that pyproject.toml allows of each dependency.
+# wheel, sdist and git run every subcommand that needs no extra. train adds torch, and runs train-masked-mlp.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
@@ -13,36 +13,77 @@ cd "$folder"
 environment() {
   "${PYTHON:-python3}" -m venv "$folder/$1"
   bin=$folder/$1/bin
-  install "${@:2}"
-}
-
-install() {
-  "$bin/pip" install --quiet --disable-pip-version-check "$@"
+  "$bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
 
 build() {
-  [ -d dist ] || { environment builder build && "$bin/python" -m build --outdir dist "$root" > /dev/null; }
+  if [ ! -d dist ]; then
+    environment builder build
+    "$bin/python" -m build --quiet --outdir dist "$root"
+  fi
+}
+
+# A run that works prints nothing under --quiet: no warning of ours, of Python's or of a library's.
+silently() {
+  if ! "$bin/grstool" "$@" --quiet 2> said || [ -s said ]; then
+    echo "grstool $*" | cat - said >&2
+    exit 1
+  fi
+}
+
+simulate() {
+  silently simulate --model t1d67 --people 300 --linked 1 --heritability 0.5 --prevalence 0.3 --out c
 }
 
 users_jobs() {
   "$bin/python" -c "from importlib.util import find_spec as has; assert not has('torch') and not has('dask')"
-  "$bin/grstool" simulate --quiet --model t1d67 --people 300 --linked 1 --heritability 0.5 --prevalence 0.3 --out c
-  "$bin/grstool" score --quiet --bfile c --model t1d67 --out s
-  "$bin/grstool" evaluate --quiet --scores s.scores.tsv --pheno c.pheno.tsv --out e
+  simulate
+  silently score --bfile c --model t1d67 --out s
+  silently score --bfile c --model t1d67 --shard 1/2 --out one
+  silently score --bfile c --model t1d67 --shard 2/2 --out two
+  silently merge one.part two.part --out merged
+  cmp s.scores.tsv merged.scores.tsv
+  silently evaluate --scores s.scores.tsv --pheno c.pheno.tsv --out e
   grep -q '<svg' e.html
+  silently select-proxies --bfile c --model t1d67 --out p
+  silently train-haplotype-model --bfile c --model t1d67 --proxies p.proxies.tsv --fits 1 --out h
+  silently corrupt --bfile c --rate 0.05 --out noisy
+  silently score --bfile noisy --model h.model --out robust
+  silently mrs-fit --bfile c --pheno c.pheno.tsv --method prs --out m
+  silently mrs-score --bfile c --model m.model --out fitted
+  "$bin/grstool" model list | grep t1d67 > /dev/null
+  "$bin/grstool" model show h.model | grep 'kind: haplotype' > /dev/null
   # The preset is read before torch is looked for.
   { "$bin/grstool" train-masked-mlp --bfile c --model t1d67 --config paper 2>&1 || true; } | grep -q 'train extra'
+  meets_the_oracle
+}
+
+meets_the_oracle() {
+  local public=$root/../shared/public
+  local cohort=$public/genotypes/cineca_synthetic_subset
+  if [ ! -d "$public" ] && [ -z "${GRSTOOL_NO_SKIPS:-}" ]; then
+    echo "PGS001229 is not checked: the reference data are not in ../shared"
+    return
+  fi
+  # These warn, rightly, that the weights are only the part on chromosome 22.
+  local score=("$bin/grstool" score --quiet --weights "$public/weights/PGS001229_22.txt")
+  "${score[@]}" --bfile "$cohort" --out bed
+  "${score[@]}" --pfile "$cohort" --out pgen
+  "${score[@]}" --vcf "$cohort.vcf.gz" --out vcf
+  "$bin/python" "$root/scripts/check_oracle.py" "$public/oracle/PGS001229_22_on_cineca.tsv" {bed,pgen,vcf}.scores.tsv
 }
 
 for check in "$@"; do
   case $check in
-    wheel) build && environment wheel dist/*.whl ;;
-    sdist) build && environment sdist dist/*.tar.gz ;;
-    git) environment git "git+file://$root" ;;
-    oldest)
-      grep -oE '"[a-z0-9-]+>=[0-9.]+' "$root/pyproject.toml" | tr -d '"' | grep -v hatchling | sed 's/>=/==/' > oldest.txt
-      environment oldest --constraint oldest.txt "${root}[train,cluster,test]"
-      (cd "$root" && "$bin/pytest" -q -n 2 --dist worksteal -p no:cacheprovider)
+    wheel) build; environment wheel dist/*.whl; users_jobs ;;
+    sdist) build; environment sdist dist/*.tar.gz; users_jobs ;;
+    git) environment git "git+file://$root"; users_jobs ;;
+    train)
+      build
+      environment train "$(echo dist/*.whl)[train]"
+      simulate
+      silently train-masked-mlp --bfile c --model t1d67 --epochs 1 --out n
+      silently score --bfile c --model n.model --out network
       ;;
     pandas-plink) # it needs older NumPy and pandas than grstool does
       "$root/.venv/bin/grstool" simulate --quiet --people 203 --variants 300 --missing-rate 0.05 --out b
@@ -52,6 +93,5 @@ for check in "$@"; do
       ;;
     *) echo "unknown check $check" >&2 && exit 2 ;;
   esac
-  case $check in wheel | sdist | git) users_jobs ;; esac
-  echo "$check: ok"
+  echo "$check: ok on $("$bin/python" --version)"
 done

@@ -43,6 +43,12 @@ def test_each_command_has_grouped_help_and_an_example(command, cli):
     assert "Example" in text and text.count("╭") >= 3
 
 
+@pytest.mark.parametrize("command", ["", *COMMANDS, "model", "model list", "model show"])
+def test_help_shows_no_value_after_a_flag(command, cli):
+    text = cli(f"{command} --help").out
+    assert "--help" in text and "bool" not in text.lower()
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_functions_signature_can_be_read(command):
     """Annotations are evaluated when help() asks for them, so the names in them must exist at run time."""
@@ -53,6 +59,11 @@ def test_version_and_completion(cli):
     assert re.fullmatch(r"grstool \d+\.\d+\.\d+\n", cli("--version").out)
     asking = {"_GRSTOOL_COMPLETE": "complete_bash", "COMP_WORDS": "grstool score --wei", "COMP_CWORD": "2"}
     assert "--weights" in peer(*GRSTOOL, env=os.environ | asking).split()
+
+
+def test_the_install_check_runs_every_subcommand():
+    script = (ROOT / "scripts/check_install.sh").read_text()
+    assert set(re.findall(r"(?m)^ +silently (\S+)", script)) == set(COMMANDS)
 
 
 def test_the_manuals_commands_run(cli):
