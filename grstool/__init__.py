@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:
