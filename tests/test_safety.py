@@ -13,6 +13,8 @@ import pytest
 
 import grstool
 from grstool.core import limits, runtime
+from grstool.core.turns import Turn, in_turns
+from grstool.core.work import Work
 from grstool.formats import archive
 from tests.cohorts import FORMATS, Cohort, record, scores, table, write
 from tests.conftest import GRSTOOL, ROOT, peer
@@ -104,6 +106,14 @@ def test_an_interrupt_that_cancels_a_task_does_not_leave_the_next_waiting():
         except KeyboardInterrupt:
             print("ended")"""
     assert peer(sys.executable, "-c", forced, timeout=60) == "ended\n"
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_task_that_ran_leaves_no_finalizer_to_swallow_a_signal(threads, monkeypatch):
+    left, leave = [], Turn.leave
+    monkeypatch.setattr(Turn, "leave", lambda turn, stripe: (left.append(turn), leave(turn, stripe)))
+    assert list(in_turns(lambda item, turn: item, range(9), Work(threads))) == list(range(9))
+    assert len(left) == len(set(left)) == 9
 
 
 def test_a_closed_pipe_ends_a_run_quietly(cli):

@@ -43,20 +43,24 @@ class Turn:
         self.leave(math.inf)
 
 
-def in_turns[Item, Result](task: Callable[[Item, Turn], Result], items: Iterable[Item], work: Work) -> Iterator[Result]:
-    def run(item: Item, turn: Turn) -> Result:
-        try:
-            return task(item, turn)
-        finally:
-            turn.finish()
+type _Queued[Result] = tuple[Callable[[], Result], Turn, weakref.finalize]
 
-    def queued() -> Iterator[Callable[[], Result]]:
+
+def in_turns[Item, Result](task: Callable[[Item, Turn], Result], items: Iterable[Item], work: Work) -> Iterator[Result]:
+    def queued() -> Iterator[_Queued[Result]]:
         turn = None
         for item in items:
             turn = Turn(turn)
-            call = partial(run, item, turn)
+            call = partial(task, item, turn)
             # Ctrl-C may cancel a task before it starts. Once it is dropped, the next must not wait for its turn.
-            weakref.finalize(call, turn.leave, math.inf)
-            yield call
+            yield call, turn, weakref.finalize(call, turn.leave, math.inf)
 
-    return work.map(lambda call: call(), queued())
+    def run(entry: _Queued[Result]) -> Result:
+        call, turn, if_dropped = entry
+        if_dropped.detach()  # Python would ignore a signal that came while it ran
+        try:
+            return call()
+        finally:
+            turn.finish()
+
+    return work.map(run, queued())
