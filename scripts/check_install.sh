@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Install grstool in new environments outside the checkout, and do a user's jobs there.
 #
-#   PYTHON=python3.15 scripts/check_install.sh wheel sdist git train pandas-plink
+#   PYTHON=python3.14 scripts/check_install.sh wheel sdist git train pandas-plink
 #
 # wheel, sdist and git run every subcommand that needs no extra. train adds torch, and runs train-masked-mlp.
 set -euo pipefail
