@@ -4,14 +4,19 @@ import gzip
 import os
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import grstool
+from grstool.core import commands
 from grstool.workflows import cluster
 from tests.cohorts import FORMATS, Cohort, record, scores, table, write
 from tests.conftest import GRSTOOL, ROOT, peer, skip
@@ -117,6 +122,51 @@ def test_a_local_cluster_uses_tls_on_loopback(cli, monkeypatch):
     cli(f"score {options} --cluster local --workers 2 --out o")
     assert_same_outputs()
     assert len(addresses) == 3 and all(address.startswith("tls://127.0.0.1:") for address in addresses)
+
+
+@contextmanager
+def tls_ends(security):
+    """The scheduler's and a worker's end of a connection. Neither waits for data."""
+    listening = security.get_listen_args("scheduler")["ssl_context"]
+    connecting = security.get_connection_args("worker")["ssl_context"]
+    left, right = socket.socketpair()
+    with ThreadPoolExecutor(1) as pool:
+        accepted = pool.submit(listening.wrap_socket, left, server_side=True)
+        with connecting.wrap_socket(right) as worker, accepted.result() as scheduler:
+            for end in (scheduler, worker):
+                end.setblocking(False)
+                assert_idle(end)
+            yield {"scheduler": scheduler, "worker": worker}
+
+
+def assert_idle(end):
+    with pytest.raises(ssl.SSLWantReadError):
+        end.recv_into(bytearray(1))
+
+
+def assert_a_break_spares_others(security, side="scheduler", operation="send"):
+    with tls_ends(security) as healthy, tls_ends(security) as ends:
+        left_alone = ends.pop(side)
+        ends.popitem()[1].close()
+        with suppress(OSError):  # what a read gives here depends on the version of OpenSSL
+            getattr(left_alone, operation)(bytearray(1))
+        assert_idle(healthy[side])
+
+
+@pytest.mark.parametrize("side", ["scheduler", "worker"])
+@pytest.mark.parametrize("operation", ["send", "recv_into"])
+def test_a_broken_tls_connection_spares_the_others_of_its_thread(side, operation, tmp_path):
+    from grstool.workflows.tls import RunSecurity
+
+    assert_a_break_spares_others(RunSecurity.in_folder(tmp_path), side, operation)
+
+
+def test_a_local_cluster_keeps_its_workers_when_a_peer_hangs_up():
+    with cluster._client(commands.Score(cluster="local", workers=2), 1, None) as (client, _):
+        client.run_on_scheduler(lambda dask_scheduler: assert_a_break_spares_others(dask_scheduler.security))
+        for worker in client.cluster.workers:
+            assert client.submit(abs, -1, workers=[worker], pure=False).result(timeout=60) == 1
+        assert len(client.nthreads()) == 2
 
 
 def test_a_killed_workers_shard_is_retried_and_counted_once():

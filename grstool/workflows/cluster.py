@@ -33,25 +33,10 @@ def _work_on(settings: commands.Score, shard: Shard, threads: int) -> Part:
     return score_shard(settings, shard, Work(threads, min(work.memory, (settings.memory or 1 << 40) << 20)))
 
 
-def _keys_in(folder: str) -> Any:
-    """A certificate for this run alone, in a folder that only its user can read."""
-    from distributed import Security
-
-    made = Security.temporary()
-    certificate = Path(folder, ".certificate")
-    key = Path(folder, ".key")
-    certificate.write_text(made.tls_ca_file)
-    key.write_text(made.tls_worker_key)
-    files = {
-        f"tls_{role}_{kind}": str(path)
-        for role in ("client", "scheduler", "worker")
-        for kind, path in (("cert", certificate), ("key", key))
-    }
-    return Security(require_encryption=True, tls_ca_file=str(certificate), **files)
-
-
 def _queued(settings: commands.Score, threads: int, folder: str, options: dict[str, Any]) -> Any:
     import dask
+
+    from grstool.workflows.tls import RunSecurity
 
     interrupt = signal.getsignal(signal.SIGINT)
     import dask_jobqueue
@@ -76,7 +61,7 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
         job_script_prologue=[*(configured.get("job-script-prologue") or []), *environment],
         worker_extra_args=[*(configured.get("worker-extra-args") or []), *extra],
         scheduler_options={**(configured.get("scheduler-options") or {}), **options},
-        security=_keys_in(folder),
+        security=RunSecurity.in_folder(folder),
         **{name: value for name, value in given.items() if value},
     )
 
@@ -105,6 +90,8 @@ def _client(settings: commands.Score, threads: int, run: Run) -> Iterator[tuple[
     try:
         import dask
         import distributed
+
+        from grstool.workflows.tls import RunSecurity
     except ImportError:
         raise InputError("--cluster needs Dask. In grstool's folder, run: pip install '.[cluster]'") from None
     kind, cluster, logs = settings.cluster or "", None, None
@@ -119,7 +106,7 @@ def _client(settings: commands.Score, threads: int, run: Run) -> Iterator[tuple[
                 n_workers=settings.workers,
                 threads_per_worker=1,
                 host="127.0.0.1",
-                security=True,
+                security=RunSecurity.temporary(),
                 memory_limit=None,
                 scheduler_kwargs=no_dashboard,
                 worker_dashboard_address="127.0.0.1:0",
