@@ -241,13 +241,28 @@ def test_dask_on_slurm(slurm):
     assert not list(Path().glob(".grstool*"))
 
 
+SLOW_SBATCH = """#!{python}
+import subprocess, sys, time
+answer = subprocess.check_output([{sbatch!r}, *sys.argv[1:]], text=True)
+time.sleep(3)
+print(answer, end="")
+"""
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_cancels_its_jobs(number, slurm):
+@pytest.mark.parametrize("moment", ["while submitting", "while queued"])
+def test_an_interrupted_run_cancels_its_jobs(number, moment, slurm, monkeypatch):
+    if moment == "while submitting":  # the jobs are in the queue, and their IDs are not yet known
+        Path("sbatch").write_text(SLOW_SBATCH.format(python=GRSTOOL[0], sbatch=shutil.which("sbatch")))
+        Path("sbatch").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
     with subprocess.Popen(
-        [*ON_SLURM, "--queue", "closed"], preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+        [*ON_SLURM, "--queue", "closed"], process_group=0, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
     ) as running:
         wait_for(lambda: len(own_jobs()) == 2)
-        running.send_signal(number)
+        if moment == "while queued":
+            time.sleep(1)
+        os.killpg(running.pid, number)  # as a terminal does, so sbatch gets it too
     assert running.returncode == 128 + number
     wait_for(lambda: not own_jobs(), 20)
     assert not list(Path().glob("o.*"))

@@ -1,5 +1,6 @@
 """Run a score's shards on Dask. Workers talk over TLS, and no dashboard is served."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -66,11 +67,18 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
     )
 
 
+async def _start_jobs(cluster: Any) -> None:
+    """A job can be cancelled only by its ID, so a submission goes on to its end even if the run is stopped."""
+    # A terminal signals sbatch and scancel too. They inherit this mask from Dask's thread, which starts them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    await asyncio.shield(cluster)
+
+
 def _submit(cluster: Any, settings: commands.Score) -> None:
     try:
         for _ in range(settings.workers):  # scale() would submit in the background, and swallow a refusal
             cluster.worker_spec.update(cluster.new_worker_spec())
-        cluster.sync(lambda: cluster)
+        cluster.sync(_start_jobs, cluster)
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"{settings.cluster} did not take the jobs: {str(error).split('stderr:')[-1].strip()}\n"
