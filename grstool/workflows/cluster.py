@@ -15,7 +15,7 @@ from grstool.core import commands
 from grstool.core.errors import InputError, UsageError
 from grstool.core.types import Shard
 from grstool.core.work import Work
-from grstool.workflows.run import Run
+from grstool.workflows.run import STOP_SIGNALS, Run
 from grstool.workflows.shards import Part, anchored, finish_parts, score_shard
 
 _QUEUES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "lsf": "LSFCluster", "sge": "SGECluster"}
@@ -70,7 +70,7 @@ def _queued(settings: commands.Score, threads: int, folder: str, options: dict[s
 async def _start_jobs(cluster: Any) -> None:
     """A job can be cancelled only by its ID, so a submission goes on to its end even if the run is stopped."""
     # A terminal signals sbatch and scancel too. They inherit this mask from Dask's thread, which starts them.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     await asyncio.shield(cluster)
 
 

@@ -24,6 +24,7 @@ from grstool.core.work import Progress, Work
 from grstool.formats.tsv import Column, write_table
 
 STDOUT = "-"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def as_json(value: Any) -> Any:
@@ -41,7 +42,7 @@ def _undisturbed(folder: Path) -> Iterator[None]:
     """Hold off Ctrl-C, SIGTERM and other runs that write to this folder, for the moment that renaming takes."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in STOP_SIGNALS:
                 stack.callback(signal.signal, number, signal.signal(number, signal.SIG_IGN) or signal.SIG_DFL)
         with suppress(OSError):  # some network file systems have no locks
             descriptor = os.open(folder, os.O_RDONLY)
